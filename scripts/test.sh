@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs every test with the race detector, against real servers that the tests
+# start on loopback. Installs the Debian packages that are missing first.
+#
+# Usage: scripts/test.sh [go test flags]    e.g. scripts/test.sh -run Rollback -v
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source scripts/lib/common.sh
+
+# A package that brings no command of its own name also needs a line in
+# evidence_of, in lib/common.sh.
+packages=(
+	gcc libc6-dev # the race detector links through cgo
+	zookeeper
+)
+
+require_go
+require_packages "${packages[@]}"
+
+# A missing server fails its tests instead of skipping them. Go's test cache
+# cannot see a server change, hence -count=1.
+export FIRN_TEST_REQUIRE_SERVERS=1 CGO_ENABLED=1
+exec go test -race -count=1 -timeout 10m ./... "$@"
