@@ -1,0 +1,115 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/coordinator"
+)
+
+// The stable codes of errors, beside those of [coordinator.Code].
+const (
+	codeBadRequest       = "bad_request"
+	codeNotFound         = "not_found"
+	codeMethodNotAllowed = "method_not_allowed"
+	codeRequestTimeout   = "request_timeout"
+	codeBodyTooLarge     = "body_too_large"
+	codeHeaderTooLarge   = "header_too_large"
+	codeInternal         = "internal"
+)
+
+var (
+	errStopping           = unavailable(coordinator.CodeStopping, "the node is shutting down; ask another", 0)
+	errTooManyBatches     = unavailable(coordinator.CodeOverloaded, "too many batches are in flight; try again, or ask for fewer at a time", 0)
+	errTooManyConnections = unavailable(coordinator.CodeOverloaded, "every connection that the node allows is busy; try again, or ask another node", 0)
+	errInternal           = refusal(fasthttp.StatusInternalServerError, codeInternal, "the node hit a fault of its own; see its log")
+)
+
+// httpError is an error as a client sees it.
+type httpError struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+
+	status     int
+	retryAfter time.Duration // sent if positive
+}
+
+func (e *httpError) Error() string { return e.Code + ": " + e.Message }
+
+func refusal(status int, code, format string, args ...any) *httpError {
+	return &httpError{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func badRequest(format string, args ...any) *httpError {
+	return refusal(fasthttp.StatusBadRequest, codeBadRequest, format, args...)
+}
+
+func unavailable(code coordinator.Code, message string, retryAfter time.Duration) *httpError {
+	return &httpError{
+		status:     fasthttp.StatusServiceUnavailable,
+		Code:       string(code),
+		Message:    message,
+		retryAfter: max(retryAfter, time.Second),
+	}
+}
+
+func panicError(cause any) error { return fmt.Errorf("panic: %v\n%s", cause, debug.Stack()) }
+
+// fail replaces the response's status and body. Unlike ctx.Error, it keeps the headers.
+func (s *service) fail(ctx *fasthttp.RequestCtx, err error) {
+	answer := errInternal
+	if known, ok := errors.AsType[*httpError](err); ok {
+		answer = known
+	} else if down, ok := errors.AsType[*coordinator.UnavailableError](err); ok {
+		answer = unavailable(down.Code, down.Message, down.RetryAfter)
+	} else {
+		s.faultLog.Error().Err(err).Msg("a request failed")
+	}
+	s.metrics.errors.WithLabelValues(answer.Code).Inc()
+	answer.writeTo(&ctx.Response)
+}
+
+func (e *httpError) writeTo(response *fasthttp.Response) {
+	response.SetStatusCode(e.status)
+	if e.retryAfter > 0 {
+		seconds := (e.retryAfter-1)/time.Second + 1
+		response.Header.Set(fasthttp.HeaderRetryAfter, strconv.FormatInt(int64(seconds), 10))
+	}
+	envelope := struct {
+		Error *httpError `json:"error"`
+	}{e}
+	_ = sendJSON(response, envelope) // strings always encode
+}
+
+func sendJSON[T any](response *fasthttp.Response, value T) error {
+	response.ResetBody()
+	response.Header.SetContentType(contentTypeJSON)
+	response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
+	return json.NewEncoder(response.BodyWriter()).Encode(value)
+}
+
+// explainUnreadable never repeats the cause's text, which may quote the request.
+func (s *service) explainUnreadable(cause error) *httpError {
+	_, headerTooLarge := errors.AsType[*fasthttp.ErrSmallBuffer](cause)
+	netErr, ok := errors.AsType[net.Error](cause)
+	timedOut := ok && netErr.Timeout()
+	switch {
+	case headerTooLarge:
+		return refusal(fasthttp.StatusRequestHeaderFieldsTooLarge, codeHeaderTooLarge,
+			"the request line and headers are over %d bytes; send fewer or shorter ones", maxHeaderBytes)
+	case errors.Is(cause, fasthttp.ErrBodyTooLarge):
+		return refusal(fasthttp.StatusRequestEntityTooLarge, codeBodyTooLarge, "the body is over %d bytes; send a smaller one", maxBodyBytes)
+	case timedOut && s.draining.Load():
+		return errStopping
+	case timedOut:
+		return refusal(fasthttp.StatusRequestTimeout, codeRequestTimeout, "the request did not arrive in time; send it whole, without pauses")
+	}
+	return badRequest("the request is not valid HTTP/1.1; check its first line, its headers, and that the client speaks plain HTTP")
+}

@@ -1,0 +1,61 @@
+package server
+
+import "time"
+
+const (
+	maxCount = 100_000
+	// maxHeaderBytes covers the request line too. Every connection has a buffer of this size.
+	maxHeaderBytes   = 4096
+	maxBodyBytes     = 4096
+	writeBufferBytes = 1024
+	// sendBufferBytes keeps the kernel from taking megabytes for each client that does not read.
+	sendBufferBytes = 64 << 10
+
+	// A batch of up to inlineCount values is built in its connection's own buffer. Any other is
+	// streamed, chunkCount values at a time, and is large if it needs more than one chunk.
+	inlineCount = 16
+	chunkCount  = 1000
+
+	maxConnections = 10_240
+	// reservedDescriptors are left for the store's connections and the journal.
+	reservedDescriptors = 128
+
+	resolveTimeout = 5 * time.Second
+	acceptPause    = 10 * time.Millisecond
+	// lingerTimeout is how long a client has to take in the answer to a request that was cut off.
+	lingerTimeout = 500 * time.Millisecond
+
+	// At a stop, requests have stopReadGrace to arrive and stopWriteGrace to be answered. Handlers
+	// that still wait on the backend stopHandlerGrace later are left behind.
+	stopReadGrace    = 100 * time.Millisecond
+	stopWriteGrace   = 2 * time.Second
+	stopHandlerGrace = 500 * time.Millisecond
+)
+
+// limits are the bounds that depend on the machine, or that tests shrink.
+type limits struct {
+	connections int
+	// Large batches have their own slots, so that stalled ones do not hold up the rest.
+	batches, largeBatches int
+	timeouts              [phaseCount]time.Duration
+	// sweep is how often timeouts are checked.
+	sweep time.Duration
+}
+
+func defaultLimits() limits {
+	return limits{
+		connections:  connectionLimit(descriptorLimit()),
+		batches:      1024,
+		largeBatches: 128,
+		timeouts: [phaseCount]time.Duration{
+			phaseIdle:      2 * time.Minute, // above the minute after which most load balancers hang up
+			phaseReading:   5 * time.Second,
+			phaseAnswering: 20 * time.Second,
+		},
+		sweep: 500 * time.Millisecond,
+	}
+}
+
+func connectionLimit(descriptors uint64) int {
+	return int(min(descriptors-min(reservedDescriptors, descriptors/2), maxConnections))
+}

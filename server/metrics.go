@@ -1,0 +1,112 @@
+package server
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/common/expfmt"
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	contentTypeMetrics = "text/plain; version=0.0.4; charset=utf-8"
+	statusCodeLimit    = 600
+)
+
+// metrics counts with bare atomics on the hot path, and leaves the rest to the time of a scrape.
+type metrics struct {
+	issued   atomic.Int64
+	requests [routeCount][statusCodeLimit]atomic.Int64
+	errors   *prometheus.CounterVec
+
+	scraping sync.Mutex // one scrape at a time bounds their memory
+	registry *prometheus.Registry
+}
+
+func newMetrics(s *service, conns *connections) *metrics {
+	m := &metrics{
+		registry: prometheus.NewRegistry(),
+		errors: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "firn_errors_total", Help: "Error responses, by code."}, []string{"code"}),
+	}
+	m.registry.MustRegister(
+		m.errors,
+		collector{s, conns},
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "firn"}),
+	)
+	return m
+}
+
+func (s *service) serveMetrics(ctx *fasthttp.RequestCtx) error {
+	s.metrics.scraping.Lock()
+	defer s.metrics.scraping.Unlock()
+	families, err := s.metrics.registry.Gather()
+	if err != nil {
+		return err
+	}
+	var text bytes.Buffer
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
+			return err
+		}
+	}
+	ctx.SetContentType(contentTypeMetrics)
+	ctx.Response.SetBodyRaw(text.Bytes()) // raw, so that the connection keeps no buffer of this size
+	return nil
+}
+
+// collector reads the node's state once per scrape.
+type collector struct {
+	service *service
+	conns   *connections
+}
+
+// Describe sends nothing, which lets Collect name its metrics as it goes.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends the present values.
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	send := func(name, help string, value float64, labels prometheus.Labels) {
+		kind := prometheus.GaugeValue
+		if strings.HasSuffix(name, "_total") {
+			kind = prometheus.CounterValue
+		}
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("firn_"+name, help, nil, labels), kind, value)
+	}
+	report, counts := c.service.report(), c.service.metrics
+	send("build_info", "Always 1; the label is firn's version.", 1, prometheus.Labels{"version": report.Version})
+	send("ready", "1 while /readyz succeeds.", oneIf(report.Ready), nil)
+	send("ids_issued_total", "Snowflake IDs issued.", float64(counts.issued.Load()), nil)
+	send("workers", "Workers that the node issues from.", float64(len(report.Workers)), nil)
+	send("spares", "Workers held for a clock rollback.", float64(len(report.Spares)), nil)
+	send("free_workers", "Workers that could be claimed, at the last look.", float64(report.FreeWorkers), nil)
+	send("lease_seconds", "How long the node can issue without its store.", float64(report.LeaseSeconds), nil)
+	send("rollbacks_total", "Clock rollbacks seen.", float64(report.Rollbacks), nil)
+	send("clock_skew_seconds", "How far the node's clock is ahead of the store's.", float64(report.ClockSkewMs)/1000, nil)
+	send("store_connected", "1 while the store answers.", oneIf(report.StoreConnected), nil)
+	send("store_errors_total", "Calls to the store that failed.", float64(report.StoreErrors), nil)
+	send("connections", "Open client connections.", float64(c.conns.count()), nil)
+	send("connections_limit", "The most client connections allowed.", float64(c.conns.limits.connections), nil)
+	send("connections_evicted_total", "Waiting connections closed to make room.", float64(c.conns.evicted.Load()), nil)
+	send("connections_refused_total", "Connections refused because all were busy.", float64(c.conns.refused.Load()), nil)
+	for id, route := range c.service.routes {
+		for status := range statusCodeLimit {
+			if count := counts.requests[id][status].Load(); count > 0 {
+				send("http_requests_total", "Requests, by route and status.", float64(count),
+					prometheus.Labels{"route": route.pattern, "status": strconv.Itoa(status)})
+			}
+		}
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
+)
+
+// param returns a query parameter, which is valid only during the request. Giving it twice is an
+// error, since either choice could surprise the client.
+func param(ctx *fasthttp.RequestCtx, name string) (value []byte, given bool, err error) {
+	for key, candidate := range ctx.QueryArgs().All() {
+		if string(key) != name {
+			continue
+		}
+		if given {
+			return nil, false, badRequest("%s is given twice; give it once", name)
+		}
+		value, given = candidate, true
+	}
+	return value, given, nil
+}
+
+// countParam returns how many values are wanted.
+func countParam(ctx *fasthttp.RequestCtx) (int, error) {
+	text, given, err := param(ctx, "count")
+	if !given {
+		return 1, err
+	}
+	count, err := strconv.ParseUint(string(text), 10, 31)
+	if err != nil || count < 1 || count > maxCount {
+		return 0, badRequest("count %.40q: want a whole number from 1 to %d, in digits only", text, maxCount)
+	}
+	return int(count), nil
+}
+
+// negotiate picks the given JSON shape or plain text, and sets the content type.
+func negotiate(ctx *fasthttp.RequestCtx, asJSON *shape) (*shape, error) {
+	format, given, err := param(ctx, "format")
+	chosen := &plainText
+	switch {
+	case err != nil:
+		return nil, err
+	case string(format) == "json", !given && acceptsJSON(ctx.Request.Header.Peek(fasthttp.HeaderAccept)):
+		chosen = asJSON
+	case given && string(format) != "text":
+		return nil, badRequest("format %.40q: want json or text", format)
+	}
+	ctx.SetContentType(chosen.contentType)
+	return chosen, nil
+}
+
+// acceptsJSON reports whether an Accept header names JSON with a weight above zero.
+func acceptsJSON(accept []byte) bool {
+	for choice := range bytes.SplitSeq(accept, []byte(",")) {
+		mediaType, parameters, _ := bytes.Cut(choice, []byte(";"))
+		if bytes.EqualFold(bytes.TrimSpace(mediaType), []byte(contentTypeJSON)) {
+			_, weight, weighted := bytes.Cut(parameters, []byte("q="))
+			return !weighted || len(bytes.Trim(weight, "0. ")) > 0
+		}
+	}
+	return false
+}

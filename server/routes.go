@@ -1,0 +1,180 @@
+package server
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+)
+
+// routeID indexes the route table and the request counters.
+type routeID int
+
+const (
+	routeOther routeID = iota
+	routeNext
+	routeBatch
+	routeDecode
+	routeUUID
+	routeHealth
+	routeReady
+	routeStatus
+	routeMetrics
+	routeCount
+)
+
+func match(path []byte) routeID {
+	switch string(path) {
+	case "/id":
+		return routeNext
+	case "/ids":
+		return routeBatch
+	case "/uuid":
+		return routeUUID
+	case "/healthz":
+		return routeHealth
+	case "/readyz":
+		return routeReady
+	case "/status":
+		return routeStatus
+	case "/metrics":
+		return routeMetrics
+	}
+	if bytes.HasPrefix(path, []byte(decodePrefix)) {
+		return routeDecode
+	}
+	return routeOther
+}
+
+type route struct {
+	pattern string   // stands for the path in metrics and logs
+	methods []string // nil allows any
+	// handle answers, or returns an error for service.fail to answer.
+	handle func(*fasthttp.RequestCtx) error
+}
+
+// service is the handlers of a running Server, with what they share.
+type service struct {
+	Backend
+	options  Options
+	faultLog zerolog.Logger
+	routes   [routeCount]route
+	metrics  *metrics
+	draining atomic.Bool
+
+	batchSlots, largeBatchSlots chan struct{}
+}
+
+func newService(options Options, limits limits, backend Backend, conns *connections) *service {
+	s := &service{
+		Backend:         backend,
+		options:         options,
+		faultLog:        sparingly(options.Log),
+		batchSlots:      make(chan struct{}, limits.batches),
+		largeBatchSlots: make(chan struct{}, limits.largeBatches),
+	}
+	read := []string{fasthttp.MethodGet, fasthttp.MethodHead}
+	s.routes = [routeCount]route{
+		routeOther:   {"other", nil, s.notFound},
+		routeNext:    {"/id", read, s.serveID},
+		routeBatch:   {"/ids", read, s.serveIDs},
+		routeDecode:  {decodePrefix + "{id}", read, s.serveDecode},
+		routeUUID:    {"/uuid", read, s.serveUUID},
+		routeHealth:  {"/healthz", read, serveHealth},
+		routeReady:   {"/readyz", read, s.serveReady},
+		routeStatus:  {"/status", read, s.serveStatus},
+		routeMetrics: {"/metrics", read, s.serveMetrics},
+	}
+	s.metrics = newMetrics(s, conns)
+	return s
+}
+
+// httpServer sets no timeouts and no concurrency: connections enforces those.
+func (s *service) httpServer() *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler:                      s.handle,
+		ErrorHandler:                 s.handleUnreadable,
+		ConnState:                    trackPhase,
+		Logger:                       new(zerolog.Nop()),
+		ReadBufferSize:               maxHeaderBytes,
+		WriteBufferSize:              writeBufferBytes,
+		MaxRequestBodySize:           maxBodyBytes,
+		DisablePreParseMultipartForm: true,
+		SecureErrorLogMessage:        true,
+		NoDefaultServerHeader:        true,
+		LazyRequestTime:              !s.options.AccessLog,
+	}
+}
+
+func (s *service) handle(ctx *fasthttp.RequestCtx) {
+	if c, ok := ctx.Conn().(*conn); ok {
+		c.enter(phaseAnswering)
+	}
+	id := match(ctx.Path())
+	if err := s.routes[id].serve(ctx); err != nil {
+		s.fail(ctx, err)
+	}
+	s.finish(ctx, id)
+	if s.options.AccessLog {
+		s.logAccess(ctx, id).Dur("took", time.Since(ctx.Time())).Msg("request")
+	}
+}
+
+// handleUnreadable answers a request that is malformed, too large or too slow.
+func (s *service) handleUnreadable(ctx *fasthttp.RequestCtx, cause error) {
+	if c, ok := ctx.Conn().(*conn); ok {
+		if phase, _ := c.phase(); phase != phaseIdle {
+			c.cutOff = true
+		}
+	}
+	s.fail(ctx, s.explainUnreadable(cause))
+	s.finish(ctx, routeOther)
+	if s.options.AccessLog {
+		s.logAccess(ctx, routeOther).Msg("request")
+	}
+}
+
+func (r *route) serve(ctx *fasthttp.RequestCtx) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = panicError(cause)
+		}
+	}()
+	if r.methods != nil && !slices.Contains(r.methods, string(ctx.Method())) {
+		allowed := strings.Join(r.methods, ", ")
+		ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
+		return refusal(fasthttp.StatusMethodNotAllowed, codeMethodNotAllowed, "%s takes only %s", r.pattern, allowed)
+	}
+	return r.handle(ctx)
+}
+
+// finish does what every response needs.
+func (s *service) finish(ctx *fasthttp.RequestCtx, id routeID) {
+	ctx.Response.Header.SetCanonical([]byte(fasthttp.HeaderCacheControl), []byte("no-store"))
+	if s.draining.Load() {
+		ctx.SetConnectionClose() // so that clients move to another node while this one still answers
+	}
+	s.metrics.requests[id][ctx.Response.StatusCode()].Add(1)
+}
+
+// logAccess names the route and not the path, which is the client's text and may hold a secret.
+func (s *service) logAccess(ctx *fasthttp.RequestCtx, id routeID) *zerolog.Event {
+	method := "other"
+	if slices.Contains(s.routes[id].methods, string(ctx.Method())) {
+		method = string(ctx.Method())
+	}
+	return s.options.Log.Info().Stringer("remote", ctx.RemoteAddr()).Str("method", method).
+		Str("route", s.routes[id].pattern).Int("status", ctx.Response.StatusCode())
+}
+
+func (s *service) notFound(*fasthttp.RequestCtx) error {
+	var patterns []string
+	for _, route := range s.routes[routeOther+1:] {
+		patterns = append(patterns, route.pattern)
+	}
+	return refusal(fasthttp.StatusNotFound, codeNotFound, "no such route; there are %s", strings.Join(patterns, ", "))
+}

@@ -1,0 +1,147 @@
+// Package server is firn's HTTP service.
+//
+// [New] binds the port, so that a node claims no worker unless it can serve. [Server.Run] then
+// answers from a [Backend] until its context ends. A request passes through connections.go,
+// routes.go and the file of its route family; limits.go has every bound.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/snowflake"
+)
+
+// Options sets up a Server. Errors name each field as its `firn serve` flag.
+type Options struct {
+	// Listen is host:port, IPv4 or IPv6. Port 0 picks a free one.
+	Listen string
+	// Drain is how long Run goes on serving, with /readyz failing, after its context has ended.
+	Drain time.Duration
+	// AccessLog logs a line per request.
+	AccessLog bool
+	// Version is shown by /status and /metrics.
+	Version string
+	Log     zerolog.Logger
+}
+
+// Backend is what a Server answers from. The caller closes its parts after Run has returned.
+type Backend struct {
+	IDs IDSource
+}
+
+// IDSource issues Snowflake IDs, as a [coordinator.Node] does. Its methods are safe for concurrent
+// use. A [coordinator.UnavailableError] is passed on to the client; any other error is only logged.
+type IDSource interface {
+	Next() (snowflake.ID, error)
+	// AppendRuns appends count rising IDs to dst, or fails and appends none.
+	AppendRuns(dst []snowflake.Run, count int) ([]snowflake.Run, error)
+	// Ready returns why no ID can be issued just now, or nil. It neither waits nor uses one up.
+	Ready() error
+	Status() coordinator.Status
+	Layout() snowflake.Layout
+}
+
+// Server serves firn's routes on one port.
+type Server struct {
+	options  Options
+	limits   limits
+	listener net.Listener
+	started  atomic.Bool
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// New binds the port. Clients that connect before Run wait for it.
+func New(options Options) (*Server, error) {
+	if options.Drain < 0 {
+		return nil, fmt.Errorf("--drain %s: want 0s or more", options.Drain)
+	}
+	listener, err := listen(options.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen %.80q: %w", options.Listen, err)
+	}
+	return &Server{options: options, limits: defaultLimits(), listener: listener}, nil
+}
+
+func listen(address string) (net.Listener, error) {
+	_, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, errors.New("want host:port, such as 127.0.0.1:8080, [::1]:8080, or :8080 for every interface")
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return nil, errors.New("want a port from 0 to 65535")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
+	defer cancel()
+	config := net.ListenConfig{KeepAlive: -1} // the idle timeout already drops dead peers
+	listener, err := config.Listen(ctx, "tcp", address)
+	_, unresolved := errors.AsType[*net.DNSError](err)
+	switch {
+	case err == nil:
+		return listener, nil
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("%w; stop the program that has the port, or choose another", syscall.EADDRINUSE)
+	case errors.Is(err, os.ErrPermission):
+		return nil, fmt.Errorf("%w; choose a port above 1023", os.ErrPermission)
+	case unresolved:
+		return nil, errors.New("the host name does not resolve; use an IP address of this machine")
+	}
+	return nil, fmt.Errorf("%w; use an address of this machine, or :%s for every interface", err, port)
+}
+
+// Addr returns the address that is bound.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// Run serves until ctx ends, and then for Options.Drain with /readyz failing. After that, or after
+// Close, it stops within 3 s whatever clients do. It may be called once.
+func (s *Server) Run(ctx context.Context, backend Backend) error {
+	if backend.IDs == nil {
+		return errors.New("the server's backend has no source of IDs")
+	}
+	if s.started.Swap(true) {
+		return errors.New("the server has already run")
+	}
+	conns := newConnections(s.limits, s.options.Log)
+	service := newService(s.options, s.limits, backend, conns)
+
+	accepting, stopSweeping := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	background.Go(func() { conns.sweep(accepting) })
+	background.Go(func() {
+		defer stopSweeping()
+		conns.accept(s.listener, service.httpServer())
+	})
+
+	select {
+	case <-ctx.Done():
+	case <-accepting.Done():
+	}
+	service.draining.Store(true)
+	select {
+	case <-time.After(s.options.Drain):
+	case <-accepting.Done():
+	}
+	err := s.Close()
+	background.Wait()
+	conns.stop()
+	return err
+}
+
+// Close frees the port, and makes Run stop without draining. It may be called more than once.
+func (s *Server) Close() error {
+	s.closeOnce.Do(func() { s.closeErr = s.listener.Close() })
+	return s.closeErr
+}

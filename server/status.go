@@ -1,0 +1,100 @@
+package server
+
+import (
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/coordinator"
+)
+
+const stateReady = "ready"
+
+// statusReport is the answer of /status.
+type statusReport struct {
+	Name    string       `json:"name"`
+	Ready   bool         `json:"ready"`
+	State   string       `json:"state"` // stateReady, or the code with which /readyz fails
+	Message string       `json:"message"`
+	Version string       `json:"version"`
+	Cluster string       `json:"cluster"`
+	Layout  layoutReport `json:"layout"`
+
+	Workers       []int64 `json:"workers"`
+	Spares        []int64 `json:"spares"`
+	SpareShortage string  `json:"spareShortage,omitempty"`
+	FreeWorkers   int64   `json:"freeWorkers"`
+	LeaseSeconds  int64   `json:"leaseSeconds"`
+
+	OnRollback   coordinator.Policy `json:"onRollback"`
+	Rollbacks    int64              `json:"rollbacks"`
+	LastRollback *rollbackReport    `json:"lastRollback,omitempty"`
+
+	StoreConnected bool  `json:"storeConnected"`
+	StoreErrors    int64 `json:"storeErrors"`
+	ClockSkewMs    int64 `json:"clockSkewMs"`
+}
+
+type layoutReport struct {
+	Fields  string `json:"fields"`
+	EpochMs int64  `json:"epochMs"`
+	UnitMs  int64  `json:"unitMs"`
+}
+
+type rollbackReport struct {
+	At       string `json:"at"`
+	BehindMs int64  `json:"behindMs"`
+	Outcome  string `json:"outcome"`
+}
+
+func serveHealth(ctx *fasthttp.RequestCtx) error {
+	ctx.SuccessString(contentTypeText, "ok\n")
+	return nil
+}
+
+func (s *service) serveReady(ctx *fasthttp.RequestCtx) error {
+	if s.draining.Load() {
+		return errStopping
+	}
+	if err := s.IDs.Ready(); err != nil {
+		return err
+	}
+	ctx.SuccessString(contentTypeText, stateReady+"\n")
+	return nil
+}
+
+func (s *service) serveStatus(ctx *fasthttp.RequestCtx) error {
+	return sendJSON(&ctx.Response, s.report())
+}
+
+func (s *service) report() statusReport {
+	status, layout := s.IDs.Status(), s.IDs.Layout()
+	report := statusReport{
+		Name:           status.Name,
+		Version:        s.options.Version,
+		Cluster:        status.Cluster,
+		Layout:         layoutReport{layout.String(), layout.Epoch().UnixMilli(), layout.Unit().Milliseconds()},
+		Workers:        status.Workers,
+		Spares:         status.Spares,
+		SpareShortage:  status.SpareShortage,
+		FreeWorkers:    status.FreeWorkers,
+		LeaseSeconds:   int64(status.LeaseLeft / time.Second),
+		OnRollback:     status.OnRollback,
+		Rollbacks:      status.Rollbacks,
+		StoreConnected: status.StoreConnected,
+		StoreErrors:    status.StoreErrors,
+		ClockSkewMs:    status.ClockSkew.Milliseconds(),
+	}
+	switch {
+	case s.draining.Load():
+		report.State, report.Message = errStopping.Code, errStopping.Message
+	case status.Unavailable != nil:
+		report.State, report.Message = string(status.Unavailable.Code), status.Unavailable.Message
+	default:
+		report.Ready, report.State = true, stateReady
+	}
+	if last := status.LastRollback; last != nil {
+		report.LastRollback = &rollbackReport{last.At.UTC().Format(timeFormat), last.Behind.Milliseconds(), last.Outcome}
+	}
+	return report
+}

@@ -1,0 +1,58 @@
+package server
+
+import (
+	"github.com/google/uuid"
+	"github.com/valyala/fasthttp"
+)
+
+const uuidTextBytes = 36
+
+var (
+	jsonUUID  = jsonValue("uuid")
+	jsonUUIDs = jsonList("uuids")
+)
+
+// serveUUID needs no worker, so it answers while the node cannot issue IDs.
+func (s *service) serveUUID(ctx *fasthttp.RequestCtx) error {
+	asJSON := &jsonUUID
+	if ctx.QueryArgs().Has("count") {
+		asJSON = &jsonUUIDs
+	}
+	shape, err := negotiate(ctx, asJSON)
+	if err != nil {
+		return err
+	}
+	count, err := countParam(ctx)
+	if err != nil {
+		return err
+	}
+	generate, err := versionParam(ctx)
+	if err != nil || ctx.IsHead() {
+		return err
+	}
+	return s.sendBatch(ctx, shape, generate, count)
+}
+
+func versionParam(ctx *fasthttp.RequestCtx) (uuidValues, error) {
+	version, given, err := param(ctx, "version")
+	switch {
+	case !given, string(version) == "7":
+		return uuid.NewV7, err
+	case string(version) == "4":
+		return uuid.NewRandom, nil
+	}
+	return nil, badRequest("version %.40q: want 7 or 4", version)
+}
+
+// uuidValues makes each UUID of a batch as it is sent.
+type uuidValues func() (uuid.UUID, error)
+
+func (uuidValues) reserve(count int) (int, error) { return count * uuidTextBytes, nil }
+
+func (generate uuidValues) appendNext(dst []byte, count int, separator string) []byte {
+	for range count {
+		// The only error would be crypto/rand's, which never returns one.
+		dst = append(append(dst, uuid.Must(generate()).String()...), separator...)
+	}
+	return dst
+}
