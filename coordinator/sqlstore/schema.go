@@ -1,0 +1,53 @@
+package sqlstore
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/firn-id/firn/coordinator"
+)
+
+const schemaVersion = 1
+
+// anchorWorker numbers a row of firn_workers that is no record. Its version repeats the counter's
+// parent, so that emptying or dropping either table shows.
+const anchorWorker = -1
+
+// All tables but firn_workers have one row, with id 1.
+const schemaTable = "firn_schema (id INTEGER PRIMARY KEY, version BIGINT NOT NULL)"
+
+var dataTables = []string{
+	"firn_clock (id INTEGER PRIMARY KEY, touched_ms BIGINT NOT NULL)",
+	"firn_identity (id INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+	"firn_worker_counter (id INTEGER PRIMARY KEY, parent BIGINT NOT NULL, next_worker BIGINT NOT NULL)",
+	"firn_workers (worker BIGINT PRIMARY KEY, version BIGINT NOT NULL, data BLOB NOT NULL)",
+}
+
+var errNoSchema = errors.New("firn_schema is empty")
+
+// checkSchema runs in every transaction, as a newer firn may upgrade a shared database at any time.
+func checkSchema(t *transaction) error {
+	version, found := t.number("SELECT version FROM firn_schema WHERE id = 1")
+	if !found {
+		return errNoSchema
+	}
+	if version != schemaVersion {
+		return fmt.Errorf("%w: its tables have schema version %d and this firn knows only %d; run the firn that wrote them",
+			coordinator.ErrIncompatible, version, schemaVersion)
+	}
+	return nil
+}
+
+// createSchema adds the tables that are missing, unless the others are of an unknown version.
+func createSchema(t *transaction) error {
+	t.exec("CREATE TABLE IF NOT EXISTS " + schemaTable)
+	if err := checkSchema(t); errors.Is(err, errNoSchema) {
+		t.exec("INSERT INTO firn_schema (id, version) VALUES (1, ?)", schemaVersion)
+	} else if err != nil {
+		return err
+	}
+	for _, table := range dataTables {
+		t.exec("CREATE TABLE IF NOT EXISTS " + table)
+	}
+	return nil
+}

@@ -1,0 +1,37 @@
+package storetest
+
+import (
+	"errors"
+	"os"
+	"testing"
+)
+
+// NewZooKeeper starts an ensemble of the given size, 1 for a standalone server, that ends with the
+// test. Without ZooKeeper the test is skipped, or fails if FIRN_TEST_REQUIRE_SERVERS is 1.
+func NewZooKeeper(tb testing.TB, size int) *ZooKeeper {
+	tb.Helper()
+	z, err := StartZooKeeper(size)
+	if errors.Is(err, ErrNotInstalled) && os.Getenv("FIRN_TEST_REQUIRE_SERVERS") != "1" {
+		tb.Skip(err)
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if err := z.Close(); err != nil {
+			tb.Error(err)
+		}
+	})
+	return z
+}
+
+// NewProxy starts a proxy to target that ends with the test.
+func NewProxy(tb testing.TB, target string) *Proxy {
+	tb.Helper()
+	p, err := StartProxy(target)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(p.Close)
+	return p
+}

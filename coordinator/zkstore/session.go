@@ -1,0 +1,206 @@
+package zkstore
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/rs/zerolog"
+)
+
+const (
+	// answerTimeout is how long a server may leave a dial, a handshake or a request unanswered.
+	answerTimeout = 3 * time.Second
+	// sessionTimeout only sets the pace of idle pings, a third of it: nothing hangs on a session.
+	sessionTimeout = 30 * time.Second
+	// goodbyeTimeout is how long closing waits for the server to confirm it.
+	goodbyeTimeout = 250 * time.Millisecond
+	// maxInFlight bounds a session's requests, and with them the goroutines of abandoned ones.
+	maxInFlight = 256
+	// maxReplyBytes has room for the names of several hundred thousand records.
+	maxReplyBytes     = 16 << 20
+	maxHandshakeBytes = 256
+)
+
+var (
+	errSilent       = fmt.Errorf("no answer within %v", answerTimeout)
+	errHungUp       = errors.New("it closed the connection (is it starting, without a quorum, or at maxClientCnxns?)")
+	errNotZooKeeper = errors.New("it does not speak ZooKeeper's protocol")
+	errClosed       = errors.New("the ZooKeeper store is closed")
+)
+
+// session is one ZooKeeper session on one TCP connection, and ends with it.
+//
+// The library is never allowed to reconnect. It would present its last zxid, for which a wiped or
+// restored server refuses it without a word, and would wait minutes on a frozen server. A new
+// session loses nothing: firn has no ephemeral nodes or watches, and opening one is a quorum
+// write, so its server has caught up with all that earlier sessions saw.
+type session struct {
+	server   string
+	conn     *zk.Conn
+	inFlight chan struct{}
+
+	life   context.Context // its cause says why the session ended
+	end    context.CancelCauseFunc
+	closed chan struct{} // the socket is closed
+}
+
+// openSession connects to one server. Its context bounds the opening only.
+func openSession(ctx context.Context, server string, log zerolog.Logger) (*session, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
+	defer cancel()
+	// Dialling by name resolves it afresh each time.
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", server)
+	if err != nil {
+		return nil, dialCause(err)
+	}
+
+	s := &session{server: server, inFlight: make(chan struct{}, maxInFlight), closed: make(chan struct{})}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	ready := make(chan struct{})
+	markReady := sync.OnceFunc(func() { close(ready) })
+	only := &soleConnection{server: server, socket: &socket{Conn: tcp, reader: bufio.NewReaderSize(tcp, 32<<10), fail: s.end}}
+	s.conn, _, err = zk.Connect([]string{server}, sessionTimeout,
+		zk.WithHostProvider(only), zk.WithDialer(only.dial), zk.WithMaxBufferSize(maxReplyBytes),
+		zk.WithLogger(debugLogger{log}), zk.WithLogInfo(false),
+		zk.WithEventCallback(func(event zk.Event) {
+			if event.State == zk.StateHasSession {
+				markReady()
+			} else if event.State == zk.StateDisconnected {
+				s.end(errHungUp)
+			}
+		}))
+	if err != nil {
+		s.end(err)
+		return nil, errors.Join(err, tcp.Close())
+	}
+	context.AfterFunc(s.life, func() {
+		hangUp := sync.OnceFunc(func() {
+			_ = tcp.Close() // the library may have closed it first
+			close(s.closed)
+		})
+		overdue := time.AfterFunc(goodbyeTimeout, hangUp)
+		s.conn.Close() // takes up to three seconds if the server is silent
+		overdue.Stop()
+		hangUp()
+	})
+
+	select {
+	case <-ready:
+		return s, nil
+	case <-ctx.Done():
+		s.end(context.Cause(ctx))
+	case <-s.life.Done():
+	}
+	return nil, context.Cause(s.life)
+}
+
+// dialCause strips what the caller's message says already, leaving "connection refused".
+func dialCause(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return dns
+	}
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return errSilent
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+// request makes one call of the library, which has no deadlines of its own. A call that outlives
+// ctx is abandoned and may still land; one that outlives answerTimeout ends the session.
+func request[T any](ctx context.Context, s *session, verb, path string, call func() (T, error)) (T, error) {
+	fail := func(err error) (none T, _ error) {
+		if s.life.Err() != nil && errors.Is(err, zk.ErrConnectionClosed) {
+			err = context.Cause(s.life)
+		}
+		return none, fmt.Errorf("ZooKeeper at %s: %s %q: %w", s.server, verb, path, err)
+	}
+	if ctx.Err() != nil {
+		return fail(ctx.Err())
+	}
+	select {
+	case s.inFlight <- struct{}{}:
+	case <-ctx.Done():
+		return fail(ctx.Err())
+	}
+
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		watchdog := time.AfterFunc(answerTimeout, func() { s.end(errSilent) })
+		var err error
+		value, err = call()
+		watchdog.Stop()
+		<-s.inFlight
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return fail(err)
+		}
+		return value, nil
+	case <-ctx.Done():
+		return fail(ctx.Err())
+	}
+}
+
+// soleConnection is the library's HostProvider and Dialer. It hands over one connection, and then
+// keeps the library pausing until it is closed. Only the library's loop goroutine calls it.
+type soleConnection struct {
+	server string
+	socket net.Conn
+	used   bool
+}
+
+func (c *soleConnection) Init([]string) error  { return nil }
+func (c *soleConnection) Len() int             { return 1 }
+func (c *soleConnection) Next() (string, bool) { return c.server, c.used }
+func (c *soleConnection) Connected()           {}
+
+func (c *soleConnection) dial(string, string, time.Duration) (net.Conn, error) {
+	if c.used {
+		return nil, net.ErrClosed
+	}
+	c.used = true
+	return c.socket, nil
+}
+
+// socket buffers reads, of which the library makes two per reply, and vets the handshake's length,
+// which the library would allocate whatever it is: "HTTP" reads as 1.2 GB.
+type socket struct {
+	net.Conn
+	reader *bufio.Reader
+	fail   context.CancelCauseFunc
+	vetted bool
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	if !s.vetted {
+		length, err := s.reader.Peek(4)
+		if err != nil {
+			return 0, err
+		}
+		if binary.BigEndian.Uint32(length) > maxHandshakeBytes {
+			s.fail(errNotZooKeeper)
+			return 0, io.ErrUnexpectedEOF
+		}
+		s.vetted = true
+	}
+	return s.reader.Read(p)
+}
+
+// debugLogger keeps the library's chatter out of the ordinary log.
+type debugLogger struct{ log zerolog.Logger }
+
+func (l debugLogger) Printf(format string, args ...any) { l.log.Debug().Msgf(format, args...) }
