@@ -87,8 +87,10 @@ func NewFixed(config Config, worker int64) (*Generator, error) {
 	if err != nil {
 		return nil, err
 	}
+	nowMs := g.clock.UnixMilli()
+	g.Remind(nowMs)
 	// A predecessor may have used the present tick.
-	if err := g.Grant(worker, g.clock.UnixMilli()+1, math.MaxInt64); err != nil {
+	if err := g.Grant(worker, nowMs+1, math.MaxInt64); err != nil {
 		return nil, err
 	}
 	return g, nil

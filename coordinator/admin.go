@@ -1,0 +1,100 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// WorkerInfo describes one worker's record.
+type WorkerInfo struct {
+	Worker                int64
+	Key, Holder, IP, Port string
+	// State is "active", "spare", "released", "expired", "foreign" (another product's) or "unreadable".
+	State string
+	// Timestamp and ReservedUntil are zero where the record has none.
+	Timestamp, ReservedUntil time.Time
+}
+
+// ListWorkers returns every record in the store, in ascending order of worker. It writes nothing.
+func ListWorkers(ctx context.Context, store Store) ([]WorkerInfo, error) {
+	entries, err := listEntries(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	nowMs := time.Now().UnixMilli()
+	workers := make([]WorkerInfo, len(entries))
+	for i, entry := range entries {
+		r, author := parseRecord(entry.Data)
+		state := string(r.Role)
+		switch {
+		case author == unreadable:
+			state = "unreadable"
+		case author == byOther:
+			state = "foreign"
+		case r.Role != roleReleased && r.ReservedUntilMs <= nowMs:
+			state = "expired"
+		}
+		workers[i] = WorkerInfo{
+			Worker: entry.Worker, Key: entry.Key, Holder: r.Holder, IP: r.IP, Port: r.Port, State: state,
+			Timestamp: timeOrZero(r.TimestampMs), ReservedUntil: timeOrZero(r.ReservedUntilMs),
+		}
+	}
+	return workers, nil
+}
+
+// ReleaseForeign hands the record of another product's retired node to the pool, and returns the
+// time from which it is free. That node must never run again. Its timestamp lags and its clock may
+// have been fast, so maxClockAhead is added as a margin. A record of firn's is refused: it frees
+// itself, and lowering its ceiling could repeat IDs.
+func ReleaseForeign(ctx context.Context, store Store, worker int64, maxClockAhead time.Duration) (time.Time, error) {
+	if maxClockAhead < 0 || maxClockAhead > maxSpan {
+		return time.Time{}, fmt.Errorf("--max-clock-ahead %s: want 0 to a year", maxClockAhead)
+	}
+	entries, err := listEntries(ctx, store)
+	if err != nil {
+		return time.Time{}, err
+	}
+	i := slices.IndexFunc(entries, func(e Entry) bool { return e.Worker == worker })
+	if i < 0 {
+		return time.Time{}, fmt.Errorf("worker %d has no record in %s", worker, store.Address())
+	}
+	entry := entries[i]
+	r, author := parseRecord(entry.Data)
+	switch author {
+	case unreadable:
+		return time.Time{}, fmt.Errorf("the record of worker %d is unreadable, so what it has issued is unknown and it stays out of the pool", worker)
+	case byFirn:
+		return time.Time{}, fmt.Errorf("worker %d is firn's own and needs no release: unless its holder renews it, it is free from %s",
+			worker, formatTime(r.floorMs()))
+	case byOther:
+	}
+	storeMs, err := store.Now(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	r.Role = roleReleased
+	r.ReservedUntilMs = min(max(r.TimestampMs, storeMs, time.Now().UnixMilli())+maxClockAhead.Milliseconds(), latestTimeMs)
+	entry.Data = r.encode()
+	if _, err := store.Swap(ctx, []Entry{entry}); err != nil {
+		return time.Time{}, fmt.Errorf("release worker %d, whose node must be stopped first: %w", worker, err)
+	}
+	return timeOrZero(r.ReservedUntilMs), nil
+}
+
+// listEntries refuses a store whose records may be in a format that it does not know.
+func listEntries(ctx context.Context, store Store) ([]Entry, error) {
+	snapshot, err := store.List(ctx)
+	if err == nil && snapshot.Identity != nil {
+		_, err = parseIdentity(snapshot.Identity)
+	}
+	return snapshot.Entries, err
+}
+
+func timeOrZero(unixMs int64) time.Time {
+	if unixMs == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(unixMs).UTC()
+}

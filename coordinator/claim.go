@@ -1,0 +1,221 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// surveyPerRecord spaces out the routine looks at the pool, so that each node reads about four
+	// records a second however large the cluster is.
+	surveyPerRecord = 250 * time.Millisecond
+	// lostRacesAllowed bounds the takes that may lose to other nodes before the pool is read again.
+	lostRacesAllowed = 64
+)
+
+// poolState is what the node keeps of its last look at the pool.
+type poolState struct {
+	stale    bool // the holdings have changed since
+	surveyed bool
+	dueAt    time.Duration // by Clock.Elapsed
+
+	freeWorkers   int64
+	spareShortage string
+	watched       watchedRecord
+}
+
+// claim takes the workers that the node lacks.
+func (n *Node) claim(ctx context.Context) error {
+	var due bool
+	n.locked(func() {
+		urgent := len(n.holdings(stateActive)) == 0 || n.needsSpareNow()
+		due = !n.clockAhead() && (urgent || n.pool.stale || n.clock.Elapsed() >= n.pool.dueAt)
+	})
+	if !due {
+		return nil
+	}
+	snapshot, err := n.look(ctx, func() (Snapshot, error) { return n.store.List(ctx) })
+	if err != nil {
+		return err
+	}
+	p, active, spares := n.survey(snapshot)
+	before := len(n.allHeld())
+	if n.config.WorkerID != nil {
+		err = n.claimFixed(ctx, snapshot, active > 0)
+	} else {
+		err = n.claimFromPool(ctx, &p, active, spares)
+	}
+	if err != nil {
+		return err
+	}
+
+	var activated []*holding
+	n.locked(func() {
+		n.fillActive()
+		if len(n.held) > before {
+			activated = n.holdings(stateActive)
+		}
+		n.notePool(&p)
+	})
+	return n.renew(ctx, activated) // every take wrote "spare"
+}
+
+// survey returns the node's view of the pool, and how many active workers and spares it lacks.
+func (n *Node) survey(snapshot Snapshot) (p pool, active, spares int) {
+	var me claimant
+	n.locked(func() {
+		me = claimant{
+			name: n.config.Name, held: workersOf(n.held), workers: n.config.Layout.Workers(),
+			nowMs: n.clock.UnixMilli(), storeMs: n.storeClock.nowMs(n.clock),
+			graceMs: n.graceMs(), latestPastMs: math.MaxInt64,
+		}
+	})
+	if n.config.OnRollback == PolicySpare {
+		me.latestPastMs = me.nowMs + n.config.RollbackWait.Milliseconds()
+	}
+	p = surveyPool(snapshot, me) // slow for a large pool, so outside the lock
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.pool.surveyed && len(n.held) == 0 {
+		if p.ownPastMs > me.latestPastMs {
+			n.noteRollback(me.nowMs, p.ownPastMs, string(PolicySpare)) // that record is no candidate
+		} else {
+			n.generator.Remind(p.ownPastMs)
+		}
+	}
+	n.pool.surveyed, n.pool.stale = true, true // until notePool, in case the claim fails
+	active = n.config.Workers - len(n.holdings(stateActive))
+	if n.needsSpareNow() {
+		active = max(active, 1)
+	}
+	return p, active, n.config.Spares - n.freshSpares()
+}
+
+func (n *Node) freshSpares() int {
+	return len(slices.DeleteFunc(n.holdings(stateSpare), func(h *holding) bool { return h.retired }))
+}
+
+func (n *Node) claimFromPool(ctx context.Context, p *pool, active, spares int) error {
+	for lostRaces := 0; active > 0 || spares > 0 && !p.crowded(); {
+		var err error
+		c, choice := p.choose(active <= 0)
+		switch choice {
+		case chooseNothing:
+			return nil
+		case chooseNew:
+			c, err = n.create(ctx, func(data []byte) (Entry, error) {
+				return n.store.Create(ctx, n.config.Name, data, p.workers)
+			})
+		case chooseCandidate:
+		}
+		if err == nil {
+			err = n.take(ctx, c)
+		}
+		switch {
+		case errors.Is(err, ErrPoolFull):
+			p.unused = 0
+		case errors.Is(err, ErrConflict) && lostRaces < lostRacesAllowed:
+			lostRaces++
+		case err != nil:
+			return err
+		case active > 0:
+			active--
+		default:
+			spares--
+		}
+	}
+	return nil
+}
+
+// create adds a record. It is born released, so that if the reply is lost it is simply a free
+// record under this node's name, and the next look at the pool finds it.
+func (n *Node) create(ctx context.Context, add func(data []byte) (Entry, error)) (candidate, error) {
+	r := n.recordOf(&holding{}, roleReleased, 0)
+	entry, err := add(r.encode())
+	if err != nil {
+		return candidate{}, err
+	}
+	// If the parent was made anew since the pool was read, this number is some live node's.
+	_, err = n.look(ctx, func() (Snapshot, error) { return n.store.Read(ctx, nil) })
+	if n.config.WorkerID == nil {
+		n.locked(func() { n.noteNextWorker(entry.Worker + 1) })
+	}
+	return candidate{entry, r}, err
+}
+
+// take makes a record the node's own. Its window starts where the record says that all earlier
+// ones end, and the swap succeeds only if the record still says so.
+func (n *Node) take(ctx context.Context, c candidate) error {
+	h := &holding{
+		key: c.Key, worker: c.Worker, version: c.Version, token: n.newToken(), state: stateTaking,
+		markMs: c.floorMs(), timestampMs: c.TimestampMs, reservedUntilMs: c.ReservedUntilMs,
+	}
+	n.locked(func() { n.held = append(n.held, h) })
+	err := n.renew(ctx, []*holding{h})
+	if errors.Is(err, ErrConflict) {
+		n.locked(func() { n.drop(h) })
+	}
+	return err
+}
+
+// notePool keeps what Status tells of the pool. It needs n.mu.
+func (n *Node) notePool(p *pool) {
+	n.pool.stale = slices.ContainsFunc(n.held, func(h *holding) bool { return h.retired })
+	n.pool.dueAt = n.clock.Elapsed() + time.Duration(p.records)*surveyPerRecord
+	n.pool.freeWorkers = p.free()
+	shortage := ""
+	if n.freshSpares() < n.config.Spares && len(n.holdings(stateActive)) > 0 && !n.pool.stale {
+		shortage = "no worker is free for a spare"
+		if p.crowded() {
+			shortage = "three quarters of the pool is held, so no spare is claimed ahead of need"
+		}
+	}
+	if shortage != "" && shortage != n.pool.spareShortage {
+		n.log.Warn().Int64("freeWorkers", p.free()).Msg(shortage)
+	}
+	n.pool.spareShortage = shortage
+}
+
+// watchedRecord is a held record that a node with a fixed worker ID waits for.
+type watchedRecord struct {
+	version int64
+	since   time.Duration // by Clock.Elapsed; 0 before the first look
+}
+
+// claimFixed takes the worker of Config.WorkerID, once its holder has let go or fallen silent.
+func (n *Node) claimFixed(ctx context.Context, snapshot Snapshot, lacking bool) error {
+	if !lacking || len(n.allHeld()) > 0 {
+		return nil
+	}
+	worker := *n.config.WorkerID
+	i := slices.IndexFunc(snapshot.Entries, func(e Entry) bool { return e.Worker == worker })
+	if i < 0 {
+		c, err := n.create(ctx, func(data []byte) (Entry, error) {
+			return n.store.(NumberedStore).CreateAt(ctx, worker, data)
+		})
+		if err != nil {
+			return err
+		}
+		return n.take(ctx, c)
+	}
+
+	entry := snapshot.Entries[i]
+	r, author := parseRecord(entry.Data)
+	var available bool
+	n.locked(func() {
+		if w := &n.pool.watched; w.since == 0 || w.version != entry.Version {
+			*w = watchedRecord{entry.Version, n.clock.Elapsed()}
+		}
+		// After a crash and a rollback the ceiling may be far off, but the silence tells.
+		silent := n.clock.Elapsed()-n.pool.watched.since > max(n.config.Lease, duration(r.ReservedUntilMs-r.TimestampMs))
+		available = r.Role == roleReleased || silent || r.free(n.clock.UnixMilli(), n.storeClock.nowMs(n.clock))
+	})
+	if author != byFirn || !available {
+		return nil
+	}
+	return n.take(ctx, candidate{entry, r})
+}

@@ -1,0 +1,55 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/firn-id/firn/pkg/snowflake"
+)
+
+// Code is the stable name of a reason for which a node cannot issue.
+type Code string
+
+// The reasons for which a node cannot issue.
+const (
+	CodeStarting         Code = "starting"
+	CodeStopping         Code = "stopping"
+	CodeClockRollback    Code = "clock_rollback"
+	CodeClockAhead       Code = "clock_ahead"
+	CodeLeaseExpired     Code = "lease_expired"
+	CodeNoWorker         Code = "no_worker"
+	CodeClusterLost      Code = "cluster_lost"
+	CodeTimeExhausted    Code = "time_exhausted"
+	CodeStoreUnavailable Code = "store_unavailable"
+	CodeOverloaded       Code = "overloaded"
+)
+
+// UnavailableError is the error of a Node that cannot issue just now.
+type UnavailableError struct {
+	Code       Code
+	Message    string        // the cause and the fix, in one line
+	RetryAfter time.Duration // when it is worth asking again
+}
+
+func (e *UnavailableError) Error() string { return string(e.Code) + ": " + e.Message }
+
+func unavailable(code Code, format string, args ...any) *UnavailableError {
+	return &UnavailableError{Code: code, Message: fmt.Sprintf(format, args...), RetryAfter: time.Second}
+}
+
+// explain gives the generator's own errors a code and a fix.
+func explain(err error) *UnavailableError {
+	if known, ok := errors.AsType[*UnavailableError](err); ok {
+		return known
+	}
+	switch {
+	case errors.Is(err, snowflake.ErrTimeExhausted):
+		return unavailable(CodeTimeExhausted, "%v; check the clock, or start a new cluster with a later --epoch", err)
+	case errors.Is(err, snowflake.ErrBeforeEpoch), errors.Is(err, snowflake.ErrClockBehind):
+		return unavailable(CodeClockRollback, "%v; check the clock and --epoch", err)
+	case errors.Is(err, snowflake.ErrNoWindow):
+		return unavailable(CodeNoWorker, "%v; try again", err)
+	}
+	return unavailable(CodeOverloaded, "%v; ask for fewer at a time, or raise --workers", err)
+}

@@ -1,0 +1,176 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/firn-id/firn/pkg/snowflake"
+)
+
+// membership is the node's tie to its cluster.
+type membership struct {
+	cluster    identity // zero until it is resumed from the journal or read from the store
+	nextWorker int64    // the highest Snapshot.NextWorker seen
+	joined     bool     // the store has confirmed the cluster
+	lost       string   // how the cluster was lost, if it was
+	// inherited is a predecessor's journal, trusted or not, if it holds a lease that has not ended.
+	inherited *journal
+}
+
+// join founds the cluster or checks that the node fits it. It does nothing after its first success.
+func (n *Node) join(ctx context.Context) error {
+	var m membership
+	if n.locked(func() { m = n.membership }); m.joined {
+		return nil
+	}
+	if m.inherited != nil {
+		if err := n.checkInherited(ctx, m.inherited); err != nil {
+			return err
+		}
+	}
+	snapshot, err := n.store.Read(ctx, nil)
+	if err == nil && snapshot.Identity == nil {
+		snapshot, err = n.found(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	id, err := parseIdentity(snapshot.Identity)
+	if err != nil {
+		return err
+	}
+	if mine := n.settings(); id.settings != mine {
+		return fmt.Errorf("%w: the cluster at %s has %q and this node has %q; use the cluster's settings, or another store or root",
+			ErrIncompatible, n.store.Address(), id.settings, mine)
+	}
+	n.locked(func() {
+		// A resumed node keeps the journal's cluster, so that look finds any change since checkInherited.
+		if n.cluster.ID == "" {
+			n.cluster = id
+		}
+		n.joined, n.inherited = true, nil
+	})
+	return nil
+}
+
+func (n *Node) found(ctx context.Context) (Snapshot, error) {
+	snapshot, err := n.store.List(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	besideLeaf := slices.ContainsFunc(snapshot.Entries, func(e Entry) bool {
+		_, author := parseRecord(e.Data)
+		return author == byOther
+	})
+	if leaf, _ := snowflake.ParseLayout("leaf"); besideLeaf && snapshot.Identity == nil && n.config.Layout != leaf && !n.config.EpochChosen {
+		return Snapshot{}, fmt.Errorf("%w: %s holds Leaf's records, and IDs of another layout could collide with Leaf's; use --layout leaf, or give Leaf's --epoch if it was changed",
+			ErrIncompatible, n.store.Address())
+	}
+	id := identity{Format: storeFormat, ID: n.newToken(), settings: n.settings()}
+	err = n.store.Init(ctx, func(parent int64) []byte {
+		founded := id
+		founded.Parent = parent
+		return founded.encode()
+	})
+	if err != nil {
+		return Snapshot{}, err
+	}
+	if snapshot, err = n.store.Read(ctx, nil); err == nil && snapshot.Identity == nil {
+		err = fmt.Errorf("the new identity cannot be read back yet: %w", ErrConflict)
+	}
+	return snapshot, err
+}
+
+// checkInherited keeps a node out of a store that is not the one on which its predecessor still
+// holds a lease: peers that have not noticed the change may be using any worker ID there.
+func (n *Node) checkInherited(ctx context.Context, old *journal) error {
+	evidence := old.Lost
+	if evidence == "" {
+		m, keys := memory{cluster: old.Cluster, nextWorker: old.NextWorker, versions: map[string]int64{}}, []string(nil)
+		for _, w := range old.Workers {
+			if old.Store == n.store.Address() {
+				m.versions[w.Key], keys = w.Version, append(keys, w.Key)
+			}
+		}
+		var err error
+		_, evidence, err = n.crossCheck(ctx, m, func() (Snapshot, error) { return n.store.Read(ctx, keys) })
+		if err != nil || evidence == "" {
+			return err
+		}
+	}
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.config.ForgetCluster != old.Cluster.ID {
+		return n.loseCluster(old.Cluster.ID, evidence)
+	}
+	n.log.Warn().Str("cluster", old.Cluster.ID).Msg("forgetting a lost cluster, as --forget-cluster says")
+	for _, h := range slices.Clone(n.held) {
+		n.drop(h)
+	}
+	n.membership = membership{}
+	return nil
+}
+
+// look reads from the store, and halts the node if that shows the cluster to be lost.
+func (n *Node) look(ctx context.Context, read func() (Snapshot, error)) (Snapshot, error) {
+	m := memory{versions: map[string]int64{}}
+	n.locked(func() {
+		m.cluster, m.nextWorker = n.cluster, n.nextWorker
+		for _, h := range n.held {
+			m.versions[h.key] = h.version
+		}
+	})
+	snapshot, evidence, err := n.crossCheck(ctx, m, read)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if evidence != "" {
+		return Snapshot{}, n.loseCluster(m.cluster.ID, evidence)
+	}
+	n.noteNextWorker(snapshot.NextWorker)
+	return snapshot, nil
+}
+
+// crossCheck believes a contradiction only if it is still there after a write, which no lagging
+// replica can acknowledge. An error is never evidence.
+func (n *Node) crossCheck(ctx context.Context, m memory, read func() (Snapshot, error)) (Snapshot, string, error) {
+	snapshot, err := read()
+	if err != nil || m.contradiction(snapshot) == "" {
+		return snapshot, "", err
+	}
+	if _, err = n.store.Now(ctx); err == nil {
+		snapshot, err = read()
+	}
+	if err != nil {
+		return Snapshot{}, "", err
+	}
+	return snapshot, m.contradiction(snapshot), nil
+}
+
+// loseCluster stops the node for good. Were it to rejoin by itself, it could take a worker ID from
+// a peer that has not noticed yet. It needs n.mu.
+func (n *Node) loseCluster(id, evidence string) error {
+	n.lost = evidence
+	n.halt(unavailable(CodeClusterLost,
+		"cluster %s is lost: %s; stop all its nodes, delete its config if the records' parent is gone, then start them with --forget-cluster %[1]s",
+		id, evidence))
+	if len(n.held) > 0 {
+		_ = n.saveJournal() // an older journal leads a restart to the same evidence
+	}
+	n.log.Error().Str("code", string(CodeClusterLost)).Msg(n.halted.Message)
+	return n.halted
+}
+
+// noteNextWorker needs n.mu.
+func (n *Node) noteNextWorker(next int64) {
+	if used := min(next, n.config.Layout.Workers()) - n.nextWorker; used > 0 {
+		n.pool.freeWorkers = max(n.pool.freeWorkers-used, 0)
+	}
+	n.nextWorker = max(n.nextWorker, next)
+}
+
+func (n *Node) settings() settings { return settingsOf(n.config.Layout, n.config.Datacenter) }

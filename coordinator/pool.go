@@ -1,0 +1,104 @@
+package coordinator
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// recycleFrom is the number of records from which a free one is preferred to a new one, so that
+	// the list stays short in layouts with millions of workers.
+	recycleFrom = 1024
+	// spareDepthMs is how old a node's own floor must be for it to prefer that record, as a spare,
+	// to a new one. A spare covers only rollbacks that end above its floor.
+	spareDepthMs = 60 * 60 * 1000
+)
+
+// candidate is a record that a node may try to take.
+type candidate struct {
+	Entry
+	record
+}
+
+// claimant is what a node knows of itself when it looks at the pool.
+type claimant struct {
+	name           string
+	held           []int64
+	workers        int64 // the size of the pool
+	nowMs, storeMs int64
+	graceMs        int64
+	// latestPastMs is the furthest ahead that the past of a record of its own may be.
+	latestPastMs int64
+}
+
+// pool is a claimant's view of the records at one moment.
+type pool struct {
+	claimant
+	candidates []candidate // the lowest floor first
+	records    int
+	unused     int64 // numbers that have no record yet
+	ownPastMs  int64 // the latest past on any record that was last held under the claimant's name
+}
+
+func surveyPool(snapshot Snapshot, me claimant) pool {
+	p := pool{claimant: me, records: len(snapshot.Entries), unused: max(me.workers-snapshot.NextWorker, 0)}
+	for _, entry := range snapshot.Entries {
+		r, author := parseRecord(entry.Data)
+		if author != byFirn || entry.Worker >= me.workers {
+			continue
+		}
+		if entry.Worker >= snapshot.NextWorker {
+			p.unused-- // made by CreateAt
+		}
+		own, past := r.Holder == me.name, r.pastMs(me.graceMs)
+		if own {
+			p.ownPastMs = max(p.ownPastMs, past)
+		}
+		retake := own && r.Role == roleReleased && past <= me.latestPastMs
+		if (retake || r.free(me.nowMs, me.storeMs)) && !slices.Contains(me.held, entry.Worker) {
+			p.candidates = append(p.candidates, candidate{entry, r})
+		}
+	}
+	slices.SortStableFunc(p.candidates, func(a, b candidate) int { return cmp.Compare(a.floorMs(), b.floorMs()) })
+	return p
+}
+
+func (p *pool) free() int64 { return p.unused + int64(len(p.candidates)) }
+
+// crowded reports whether three quarters of the pool is held, when the rest is kept for real need.
+func (p *pool) crowded() bool { return p.free()*4 <= p.workers }
+
+type choice int
+
+const (
+	chooseNothing choice = iota
+	chooseCandidate
+	chooseNew
+)
+
+// choose picks where the next worker comes from, and takes it out of the view: a record last held
+// under the claimant's name, then a new number, then the record that has been free longest.
+func (p *pool) choose(spare bool) (candidate, choice) {
+	own := -1
+	for i, c := range p.candidates {
+		// To be active, the one used last, so that a restart keeps its worker ID; to be a spare, the first.
+		if c.Holder == p.name && (!spare || own < 0 && c.floorMs() <= p.nowMs-spareDepthMs) {
+			if own < 0 || c.floorMs() > p.candidates[own].floorMs() {
+				own = i
+			}
+		}
+	}
+	anyFree := len(p.candidates) > 0 && p.candidates[0].floorMs() <= p.nowMs
+	switch {
+	case own < 0 && p.unused > 0 && (p.records < recycleFrom || !anyFree):
+		p.unused--
+		p.records++
+		return candidate{}, chooseNew
+	case own < 0 && !anyFree:
+		return candidate{}, chooseNothing
+	}
+	i := max(own, 0)
+	chosen := p.candidates[i]
+	p.candidates = slices.Delete(p.candidates, i, i+1)
+	return chosen, chooseCandidate
+}

@@ -1,0 +1,69 @@
+package coordinator
+
+import (
+	"slices"
+	"time"
+)
+
+// Status is a node's state at one moment.
+type Status struct {
+	Name    string
+	Cluster string // the cluster's ID; empty until it is known
+	// Unavailable is why the node cannot issue, or nil if it can.
+	Unavailable *UnavailableError
+
+	Workers, Spares []int64 // in ascending order, never nil
+	// SpareShortage is why the node has fewer spares than it wants, or empty.
+	SpareShortage string
+	// LeaseLeft is how long the node can go on issuing without the store.
+	LeaseLeft time.Duration
+	// FreeWorkers is how many workers could be claimed, as of the last look at the pool.
+	FreeWorkers int64
+
+	OnRollback   Policy
+	Rollbacks    int64
+	LastRollback *Rollback // nil if there was none
+
+	StoreConnected bool
+	StoreErrors    int64
+	// ClockSkew is how far this node's clock is ahead of the store's.
+	ClockSkew time.Duration
+}
+
+// Status reports the node's state. It does not wait, and uses no ID up.
+func (n *Node) Status() Status {
+	refusal := n.refusal()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	nowMs, latestMs := n.generator.Times()
+	status := Status{
+		Name:           n.config.Name,
+		Cluster:        n.cluster.ID,
+		Unavailable:    refusal,
+		Workers:        workersOf(n.holdings(stateActive)),
+		Spares:         workersOf(n.holdings(stateSpare)),
+		SpareShortage:  n.pool.spareShortage,
+		FreeWorkers:    n.pool.freeWorkers,
+		OnRollback:     n.config.OnRollback,
+		Rollbacks:      n.rollbacks.count,
+		StoreConnected: n.contact.connected,
+		StoreErrors:    n.contact.errors,
+		ClockSkew:      duration(n.storeClock.skewMs(n.clock)),
+	}
+	for _, h := range n.holdings(stateActive) {
+		status.LeaseLeft = max(status.LeaseLeft, duration(h.ceilingMs-max(nowMs, latestMs)))
+	}
+	if n.rollbacks.count > 0 {
+		status.LastRollback = new(n.rollbacks.last)
+	}
+	return status
+}
+
+func workersOf(holdings []*holding) []int64 {
+	workers := make([]int64, len(holdings))
+	for i, h := range holdings {
+		workers[i] = h.worker
+	}
+	slices.Sort(workers)
+	return workers
+}
