@@ -48,7 +48,8 @@ func (cs *connections) accept(listener net.Listener, http *fasthttp.Server) {
 			return
 		case err != nil:
 			cs.log.Warn().Err(err).Msg("cannot accept a connection, and will keep trying; if files ran out, raise ulimit -n")
-			cs.evict()
+			// Accept fails like this even with nobody waiting, so the client that has just come is spared.
+			cs.evict(2)
 			time.Sleep(acceptPause)
 		case cs.makeRoom():
 			cs.serve(socket, http)
@@ -64,7 +65,7 @@ func (cs *connections) makeRoom() bool {
 	}
 	cs.log.Warn().Int("limit", cs.limits.connections).
 		Msg("at the connection limit, so idle connections make way for new ones; reuse connections, or add nodes")
-	return cs.evict()
+	return cs.evict(0)
 }
 
 func (cs *connections) serve(socket net.Conn, http *fasthttp.Server) {
@@ -111,14 +112,15 @@ func (cs *connections) refuse(socket net.Conn) {
 	_ = socket.Close()
 }
 
-// evict closes a connection that has long been waiting for a request, and reports whether it found one.
-func (cs *connections) evict() bool {
+// evict closes a connection that has long been waiting for a request, for minAgeSweeps at least.
+// It reports whether it found one.
+func (cs *connections) evict(minAgeSweeps int64) bool {
 	var oldest *conn
 	oldestAge, sampled := int64(-1), 0
 	cs.mu.Lock()
 	for c := range cs.open {
 		phase, age := c.phase()
-		if phase == phaseAnswering {
+		if phase == phaseAnswering || age < minAgeSweeps {
 			continue
 		}
 		if age > oldestAge {
