@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/firn-id/firn/cmd/firn/internal/idlist"
+	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server"
+)
+
+func decodeCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "decode",
+		Usage:     "Show the time, worker and sequence of IDs, offline",
+		ArgsUsage: "[ID...]",
+		Description: `Without arguments, reads one ID a line from stdin. Times are in UTC.
+
+Examples:
+  firn decode 924365445136396295
+  firn decode --layout twitter --json 1541815603606036480
+  firn next --count 3 | firn decode`,
+		Flags:  append(layoutFlags(), switchFlag("json", "print a line of JSON for each ID")),
+		Action: decode,
+	}
+}
+
+func decode(c *cli.Context) error {
+	flags := flagReader{Context: c}
+	layout := flags.layout()
+	if flags.err != nil {
+		return flags.err
+	}
+	out := bufio.NewWriter(c.App.Writer)
+	ids := idlist.Args(c.Args().Slice())
+	if c.NArg() == 0 && term.IsTerminal(int(os.Stdin.Fd())) {
+		return usagef("decode needs IDs, as arguments or piped in: firn next | firn decode")
+	} else if c.NArg() == 0 || (c.NArg() == 1 && c.Args().First() == "-") {
+		ids = idlist.Read("stdin", flushingReader{c.App.Reader, out})
+	}
+	write := writeDecodedText
+	if c.Bool("json") {
+		write = writeDecodedJSON
+	}
+	for id, err := range ids {
+		if err == nil {
+			err = write(out, layout, id)
+		}
+		if err != nil {
+			return cmp.Or(out.Flush(), err)
+		}
+	}
+	return out.Flush()
+}
+
+// flushingReader flushes before it may block, so that a slow stream is decoded as it arrives.
+type flushingReader struct {
+	in  io.Reader
+	out *bufio.Writer
+}
+
+func (r flushingReader) Read(p []byte) (int, error) {
+	if err := r.out.Flush(); err != nil {
+		return 0, err
+	}
+	return r.in.Read(p)
+}
+
+func writeDecodedJSON(out io.Writer, layout snowflake.Layout, id snowflake.ID) error {
+	decoded, err := server.Decode(layout, id)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(out).Encode(decoded)
+}
+
+func writeDecodedText(out io.Writer, layout snowflake.Layout, id snowflake.ID) error {
+	parts, err := layout.Decode(id)
+	if err != nil {
+		return err
+	}
+	datacenter := ""
+	if layout.Datacenters() > 1 {
+		datacenter = fmt.Sprintf(" datacenter=%d", parts.Datacenter)
+	}
+	_, err = fmt.Fprintf(out, "%s %s%s worker=%d sequence=%d\n", id, parts.Time.Format(timeFormat), datacenter, parts.Worker, parts.Sequence)
+	return err
+}

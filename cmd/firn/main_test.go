@@ -1,0 +1,122 @@
+package main
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	_ "time/tzdata" // the scripts set TZ, which must take effect on any machine
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/urfave/cli/v2"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"firn": main})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 filepath.Join("testdata", "script"),
+		RequireExplicitExec: true,
+		Deadline:            time.Now().Add(2 * time.Minute),
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv("GORACE", "atexit_sleep_ms=0") // else each run takes a second more under -race
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"misuse": misuse, "serve": serveInBackground},
+	})
+}
+
+// misuse ARGS... runs firn, and demands exit code 2, no output, and one line on stderr.
+func misuse(ts *testscript.TestScript, _ bool, args []string) {
+	err := ts.Exec("firn", args...)
+	stdout, stderr := ts.ReadFile("stdout"), ts.ReadFile("stderr")
+	if err == nil || err.Error() != "exit status 2" || stdout != "" || strings.Count(stderr, "\n") != 1 {
+		ts.Fatalf("got %v, stdout %q, stderr %q", err, stdout, stderr)
+	}
+}
+
+// serve ARGS... runs a node on a free port until the script ends, with its log in serve.log. Once
+// it is ready, FIRN_URL and PORT lead to it.
+func serveInBackground(ts *testscript.TestScript, _ bool, args []string) {
+	log, err := os.Create(ts.MkAbs("serve.log"))
+	ts.Check(err)
+	defer log.Close()
+	node := exec.Command("firn", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
+	node.Dir, node.Env, node.Stderr = ts.MkAbs("."), []string{"HOME=" + ts.Getenv("HOME")}, log
+	ts.Check(node.Start())
+	ts.Defer(func() {
+		_ = node.Process.Kill()
+		_ = node.Wait()
+	})
+	listening := regexp.MustCompile(`"address":"(127\.0\.0\.1:(\d+))".*"listening"`)
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if match := listening.FindStringSubmatch(ts.ReadFile("serve.log")); match != nil {
+			ts.Setenv("FIRN_URL", "http://"+match[1])
+			ts.Setenv("PORT", match[2])
+			if ts.Exec("firn", "status") == nil {
+				return
+			}
+		}
+	}
+	ts.Fatalf("the node never became ready:\n%s", ts.ReadFile("serve.log"))
+}
+
+func TestEveryFlagHasItsVariableAndIsDocumented(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/cli.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for commands := newApp().Commands; len(commands) > 0; commands = append(commands[1:], commands[0].Subcommands...) {
+		command := commands[0]
+		if !strings.Contains(command.Description, "Example") {
+			t.Errorf("%s has no example in its help", command.Name)
+		}
+		for _, flag := range command.Flags {
+			name := flag.Names()[0]
+			if variables := flag.(cli.DocGenerationFlag).GetEnvVars(); !slices.Equal(variables, variableOf(name)) {
+				t.Errorf("%s --%s has the variables %v", command.Name, name, variables)
+			}
+			if !strings.Contains(string(manual), "`--"+name+"`") {
+				t.Errorf("docs/cli.md lacks --%s", name)
+			}
+		}
+	}
+}
+
+func TestOrdinalOf(t *testing.T) {
+	for host, want := range map[string]int64{"firn-0": 0, "firn-12": 12, "web2-010": 10, "node7": 7, "firn-3.firn.ns1": 3} {
+		if got, err := ordinalOf(host); got != want || err != nil {
+			t.Errorf("%s: got %d, %v; want %d", host, got, err, want)
+		}
+	}
+	for _, host := range []string{"", "firn", "firn-1a", "firn.ns1", "firn-99999999999999999999"} {
+		if got, err := ordinalOf(host); err == nil {
+			t.Errorf("%s: got %d, want an error", host, got)
+		}
+	}
+}
+
+func TestBestIP(t *testing.T) {
+	for want, networks := range map[string][]string{
+		"127.0.0.1":   {"::1/128", "fe80::1/64"},
+		"2001:db8::5": {"127.0.0.1/8", "169.254.0.9/16", "2001:db8::5/64", "2001:db8::6/64"},
+		"10.0.0.5":    {"127.0.0.1/8", "2001:db8::5/64", "10.0.0.5/24", "172.17.0.1/16"},
+	} {
+		var addresses []net.Addr
+		for _, network := range networks {
+			ip, parsed, _ := net.ParseCIDR(network)
+			addresses = append(addresses, &net.IPNet{IP: ip, Mask: parsed.Mask})
+		}
+		if got := bestIP(addresses); got.String() != want {
+			t.Errorf("%v: got %s, want %s", networks, got, want)
+		}
+	}
+}
