@@ -11,6 +11,11 @@ const (
 	// sendBufferBytes keeps the kernel from taking megabytes for each client that does not read.
 	sendBufferBytes = 64 << 10
 
+	// A connection keeps the buffers of a request up to this size for the next one.
+	usualHeaderBytes = 2048
+	usualHeaderLines = 32
+	usualTargetBytes = 128
+
 	// A batch of up to inlineCount values is built in its connection's own buffer. Any other is
 	// streamed, chunkCount values at a time, and is large if it needs more than one chunk.
 	inlineCount = 16

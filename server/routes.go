@@ -122,6 +122,17 @@ func (s *service) handle(ctx *fasthttp.RequestCtx) {
 	if s.options.AccessLog {
 		s.logAccess(ctx, id).Dur("took", time.Since(ctx.Time())).Msg("request")
 	}
+	if isBulky(&ctx.Request) {
+		ctx.Request = fasthttp.Request{}
+	}
+}
+
+// isBulky reports whether the request's buffers are too large to keep. fasthttp reuses them for the
+// life of the connection, and 4 KiB of tiny headers or parameters parse into over 100 KiB.
+func isBulky(request *fasthttp.Request) bool {
+	headers := request.Header.RawHeaders()
+	return len(headers) > usualHeaderBytes || bytes.Count(headers, []byte("\n")) > usualHeaderLines ||
+		len(request.Header.RequestURI()) > usualTargetBytes || len(request.Body()) > 0
 }
 
 // handleUnreadable answers a request that is malformed, too large or too slow.

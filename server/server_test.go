@@ -111,6 +111,14 @@ func TestUnreadableRequests(t *testing.T) {
 	}
 }
 
+func TestConnectionOutlivesBulkyRequests(t *testing.T) {
+	c := bind(t).run(startNode(t)).send(request("HEAD /healthz?"+strings.Repeat("a&", 1000)) +
+		request("GET /ids?count=100", strings.Repeat("a:b\r\n", 500)+"Content-Length: 4") + "body" + request("GET /id"))
+	for _, method := range []string{"HEAD", "GET", "GET"} {
+		c.receive(method).wantOK()
+	}
+}
+
 // impatient returns a server on which only the given phase times out.
 func impatient(t *testing.T, p phase) *testServer {
 	s := bind(t)
