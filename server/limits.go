@@ -3,7 +3,8 @@ package server
 import "time"
 
 const (
-	maxCount = 100_000
+	maxCount      = 100_000
+	maxParameters = 32
 	// maxHeaderBytes covers the request line too. Every connection has a buffer of this size.
 	maxHeaderBytes   = 4096
 	maxBodyBytes     = 4096

@@ -128,7 +128,7 @@ func (s *service) handle(ctx *fasthttp.RequestCtx) {
 }
 
 // isBulky reports whether the request's buffers are too large to keep. fasthttp reuses them for the
-// life of the connection, and 4 KiB of tiny headers or parameters parse into over 100 KiB.
+// life of the connection, and 4 KiB of tiny headers parse into many times that.
 func isBulky(request *fasthttp.Request) bool {
 	headers := request.Header.RawHeaders()
 	return len(headers) > usualHeaderBytes || bytes.Count(headers, []byte("\n")) > usualHeaderLines ||
@@ -159,6 +159,10 @@ func (r *route) serve(ctx *fasthttp.RequestCtx) (err error) {
 		allowed := strings.Join(r.methods, ", ")
 		ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
 		return refusal(fasthttp.StatusMethodNotAllowed, codeMethodNotAllowed, "%s takes only %s", r.pattern, allowed)
+	}
+	// Counted before parsing, which allocates for each one.
+	if bytes.Count(ctx.URI().QueryString(), []byte("&")) >= maxParameters {
+		return badRequest("the query has over %d parameters; send fewer", maxParameters)
 	}
 	return r.handle(ctx)
 }

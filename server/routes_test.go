@@ -123,6 +123,7 @@ func TestBadInput(t *testing.T) {
 	} {
 		s.do("GET "+target).wantError(400, codeBadRequest, inMessage)
 	}
+	s.do("GET /id?"+strings.Repeat("a&", maxParameters)+"a").wantError(400, codeBadRequest, "32 parameters")
 	s.do("POST /idz").wantError(404, codeNotFound, "/ids")
 	s.do("DELETE /id").wantError(405, codeMethodNotAllowed, "GET").wantHeader("Allow", "GET, HEAD")
 	s.awaitMetric("firn_ids_issued_total 0")

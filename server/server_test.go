@@ -112,7 +112,7 @@ func TestUnreadableRequests(t *testing.T) {
 }
 
 func TestConnectionOutlivesBulkyRequests(t *testing.T) {
-	c := bind(t).run(startNode(t)).send(request("HEAD /healthz?"+strings.Repeat("a&", 1000)) +
+	c := bind(t).run(startNode(t)).send(request("HEAD /healthz?"+strings.Repeat("a", 2000)) +
 		request("GET /ids?count=100", strings.Repeat("a:b\r\n", 500)+"Content-Length: 4") + "body" + request("GET /id"))
 	for _, method := range []string{"HEAD", "GET", "GET"} {
 		c.receive(method).wantOK()
