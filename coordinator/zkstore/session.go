@@ -71,10 +71,12 @@ func openSession(ctx context.Context, server string, log zerolog.Logger) (*sessi
 		zk.WithHostProvider(only), zk.WithDialer(only.dial), zk.WithMaxBufferSize(maxReplyBytes),
 		zk.WithLogger(debugLogger{log}), zk.WithLogInfo(false),
 		zk.WithEventCallback(func(event zk.Event) {
-			if event.State == zk.StateHasSession {
+			switch event.State {
+			case zk.StateHasSession:
 				markReady()
-			} else if event.State == zk.StateDisconnected {
+			case zk.StateDisconnected:
 				s.end(errHungUp)
+			default:
 			}
 		}))
 	if err != nil {
