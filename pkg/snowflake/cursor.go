@@ -32,9 +32,6 @@ func (g *Generator) take(want int, c *call) (run Run, wait time.Duration, cause 
 	if err != nil {
 		return Run{}, 0, err
 	}
-	if !c.batch {
-		g.singles++
-	}
 	c.sinceMs = max(min(c.sinceMs, atMs), g.layout.epochMs)
 	present := g.layout.tickAt(atMs)
 	// Any tick since the call began will do, so a caller that overslept loses no capacity.
@@ -46,6 +43,9 @@ func (g *Generator) take(want int, c *call) (run Run, wait time.Duration, cause 
 	ready := g.tick >= oldest && g.hasRoom(c)
 	if !ready && g.tick < present {
 		ready = g.open(max(g.tick+1, oldest), want) || g.open(present, want)
+	}
+	if !c.batch {
+		g.singles++
 	}
 	if !ready {
 		opening, err := g.nextOpening(present)
