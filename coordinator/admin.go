@@ -85,7 +85,7 @@ func ReleaseForeign(ctx context.Context, store Store, worker int64, maxClockAhea
 
 // listEntries refuses a store whose records may be in a format that it does not know.
 func listEntries(ctx context.Context, store Store) ([]Entry, error) {
-	snapshot, err := store.List(ctx)
+	snapshot, err := store.List(ctx, "")
 	if err == nil && snapshot.Identity != nil {
 		_, err = parseIdentity(snapshot.Identity)
 	}

@@ -30,14 +30,18 @@ type poolState struct {
 // claim takes the workers that the node lacks.
 func (n *Node) claim(ctx context.Context) error {
 	var due bool
+	var label string
 	n.locked(func() {
 		urgent := len(n.holdings(stateActive)) == 0 || n.needsSpareNow()
+		if urgent && n.numbersAbound() {
+			label = n.config.Name
+		}
 		due = !n.clockAhead() && (urgent || n.pool.stale || n.clock.Elapsed() >= n.pool.dueAt)
 	})
 	if !due {
 		return nil
 	}
-	snapshot, err := n.look(ctx, func() (Snapshot, error) { return n.store.List(ctx) })
+	snapshot, err := n.look(ctx, func() (Snapshot, error) { return n.store.List(ctx, label) })
 	if err != nil {
 		return err
 	}
@@ -59,8 +63,20 @@ func (n *Node) claim(ctx context.Context) error {
 			activated = n.holdings(stateActive)
 		}
 		n.notePool(&p)
+		n.pool.stale = n.pool.stale || label != "" // the next heartbeat counts the whole pool
 	})
 	return n.renew(ctx, activated) // every take wrote "spare"
+}
+
+// numbersAbound reports whether new numbers will cover all that the node could claim. Nothing has
+// been recycled yet then, so its own records are those that it created, and it need read no others.
+// It needs n.mu.
+func (n *Node) numbersAbound() bool {
+	limit := min(n.config.Layout.Workers(), recycleFrom)
+	if n.config.Spares > 0 {
+		limit = min(limit, n.config.Layout.Workers()*3/4)
+	}
+	return n.config.WorkerID == nil && n.nextWorker+int64(n.config.Workers+n.config.Spares) <= limit
 }
 
 // survey returns the node's view of the pool, and how many active workers and spares it lacks.
@@ -92,11 +108,7 @@ func (n *Node) survey(snapshot Snapshot) (p pool, active, spares int) {
 	if n.needsSpareNow() {
 		active = max(active, 1)
 	}
-	return p, active, n.config.Spares - n.freshSpares()
-}
-
-func (n *Node) freshSpares() int {
-	return len(slices.DeleteFunc(n.holdings(stateSpare), func(h *holding) bool { return h.retired }))
+	return p, active, n.config.Spares - len(n.readySpares())
 }
 
 func (n *Node) claimFromPool(ctx context.Context, p *pool, active, spares int) error {
@@ -168,7 +180,7 @@ func (n *Node) notePool(p *pool) {
 	n.pool.dueAt = n.clock.Elapsed() + time.Duration(p.records)*surveyPerRecord
 	n.pool.freeWorkers = p.free()
 	shortage := ""
-	if n.freshSpares() < n.config.Spares && len(n.holdings(stateActive)) > 0 && !n.pool.stale {
+	if len(n.readySpares()) < n.config.Spares && len(n.holdings(stateActive)) > 0 && !n.pool.stale {
 		shortage = "no worker is free for a spare"
 		if p.crowded() {
 			shortage = "three quarters of the pool is held, so no spare is claimed ahead of need"

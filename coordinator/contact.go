@@ -91,7 +91,7 @@ func (n *Node) logState(refusal *UnavailableError) {
 	switch {
 	case refusal == nil:
 		n.log.Info().Ints64("workers", workersOf(n.holdings(stateActive))).
-			Ints64("spares", workersOf(n.holdings(stateSpare))).Msg("ready")
+			Ints64("spares", workersOf(n.readySpares())).Msg("ready")
 	case state == CodeClockRollback, state == CodeStoreUnavailable && !n.contact.connected:
 		// These have had their line.
 	default:

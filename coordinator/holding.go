@@ -54,6 +54,12 @@ func (n *Node) usable(h *holding, nowMs int64) bool {
 	return pastMs(h.timestampMs, h.markMs, n.graceMs()) <= nowMs+n.config.RollbackWait.Milliseconds()
 }
 
+// readySpares leaves out the spares that are on their way out.
+func (n *Node) readySpares() []*holding {
+	nowMs := n.clock.UnixMilli()
+	return slices.DeleteFunc(n.holdings(stateSpare), func(h *holding) bool { return h.retired || !n.usable(h, nowMs) })
+}
+
 // fillActive brings the active workers to their number, as far as the spares allow. Those with the
 // lowest floors stay spares, since they cover the deepest rollback.
 func (n *Node) fillActive() {

@@ -55,7 +55,7 @@ func (n *Node) join(ctx context.Context) error {
 }
 
 func (n *Node) found(ctx context.Context) (Snapshot, error) {
-	snapshot, err := n.store.List(ctx)
+	snapshot, err := n.store.List(ctx, "")
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -41,7 +41,7 @@ func (n *Node) Status() Status {
 		Cluster:        n.cluster.ID,
 		Unavailable:    refusal,
 		Workers:        workersOf(n.holdings(stateActive)),
-		Spares:         workersOf(n.holdings(stateSpare)),
+		Spares:         workersOf(n.readySpares()),
 		SpareShortage:  n.pool.spareShortage,
 		FreeWorkers:    n.pool.freeWorkers,
 		OnRollback:     n.config.OnRollback,

@@ -25,12 +25,14 @@ type Store interface {
 	Init(ctx context.Context, identity func(parent int64) []byte) error
 
 	// Read returns the records with the given keys, leaving out those that do not exist. It
-	// catches up with the store's leader first, and works on an empty store.
+	// catches up with the store's leader first, never goes behind a write of this Store's own, and
+	// works on an empty store.
 	Read(ctx context.Context, keys []string) (Snapshot, error)
 
 	// List is Read for every record, in ascending order of worker. A record that cannot be
-	// fetched, or whose number is not provably its own, comes with nil Data.
-	List(ctx context.Context) (Snapshot, error)
+	// fetched, or whose number is not provably its own, comes with nil Data. Given a label, a
+	// store may save work by leaving out records that were not created with it.
+	List(ctx context.Context, label string) (Snapshot, error)
 
 	// Create adds a record under a number that Create has never given out and no record has. The
 	// label is any text, and may show in the key. If the number would be limit or more, nothing

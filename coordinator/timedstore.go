@@ -31,10 +31,10 @@ func (s timedStore) Read(ctx context.Context, keys []string) (Snapshot, error) {
 	return s.Store.Read(ctx, keys)
 }
 
-func (s timedStore) List(ctx context.Context) (Snapshot, error) {
+func (s timedStore) List(ctx context.Context, label string) (Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	return s.Store.List(ctx)
+	return s.Store.List(ctx, label)
 }
 
 func (s timedStore) Create(ctx context.Context, label string, data []byte, limit int64) (Entry, error) {

@@ -186,7 +186,7 @@ func testBesideLeaf(t *testing.T, zk *storetest.ZooKeeper) {
 	wantIncompatible(t, start(t, store, "default"), "--layout leaf")
 	node := start(t, store, "leaf", withLayout(t, "leaf"))
 	firstID(t, node)
-	snapshot, err := store.List(t.Context())
+	snapshot, err := store.List(t.Context(), "")
 	check(t, err)
 	if leaf := snapshot.Entries[0]; string(leaf.Data) != leafRecord || leaf.Version != 0 || node.Status().Workers[0] != 1 {
 		t.Fatalf("Leaf's record is %+v, and the node has %v", leaf, node.Status().Workers)
@@ -215,7 +215,7 @@ func testOtherSettings(t *testing.T, zk *storetest.ZooKeeper) {
 	}
 	wantIncompatible(t, start(t, store, "other", classic), "--datacenter 3", "--datacenter 0")
 	wantIncompatible(t, start(t, store, "other"), "datacenter:5", "worker:10")
-	if snapshot, err := store.List(t.Context()); err != nil || snapshot.NextWorker > 2 {
+	if snapshot, err := store.List(t.Context(), ""); err != nil || snapshot.NextWorker > 2 {
 		t.Errorf("the refused nodes used up worker IDs: %+v, %v", snapshot, err)
 	}
 

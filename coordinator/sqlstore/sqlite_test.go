@@ -43,7 +43,7 @@ func join(t *testing.T, s *Store) coordinator.Entry {
 
 func list(t *testing.T, s *Store) coordinator.Snapshot {
 	t.Helper()
-	snapshot, err := s.List(t.Context())
+	snapshot, err := s.List(t.Context(), "")
 	check(t, err)
 	return snapshot
 }
@@ -134,7 +134,7 @@ func TestUnknownSchemaIsRefused(t *testing.T) {
 	entry := join(t, s)
 	run(t, s, "UPDATE firn_schema SET version = 2; DROP TABLE firn_clock")
 	_, nowErr := s.Now(t.Context())
-	_, listErr := s.List(t.Context())
+	_, listErr := s.List(t.Context(), "")
 	_, swapErr := s.Swap(t.Context(), []coordinator.Entry{entry})
 	for _, err := range []error{nowErr, listErr, swapErr, s.Init(t.Context(), identity)} {
 		if !errors.Is(err, coordinator.ErrIncompatible) {

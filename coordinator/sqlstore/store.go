@@ -80,7 +80,7 @@ func (s *Store) Read(ctx context.Context, keys []string) (coordinator.Snapshot, 
 }
 
 // List implements [coordinator.Store].
-func (s *Store) List(ctx context.Context) (coordinator.Snapshot, error) {
+func (s *Store) List(ctx context.Context, _ string) (coordinator.Snapshot, error) {
 	return s.snapshot(ctx, func(t *transaction) []coordinator.Entry { return selectEntries(t, 0, math.MaxInt64) })
 }
 

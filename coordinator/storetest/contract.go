@@ -32,6 +32,7 @@ func Run(t *testing.T, open func(t *testing.T) (connect func() coordinator.Store
 		{"Init keeps the first identity", firstIdentity},
 		{"records read back as written", readBack},
 		{"any label works", anyLabel},
+		{"List keeps the records of its label", listByLabel},
 		{"Create stops at the limit", createLimit},
 		{"Swap is all or nothing", atomicSwap},
 		{"an ended context writes nothing", endedContext},
@@ -101,7 +102,7 @@ func (s *suite) create(label, data string) coordinator.Entry {
 // list goes through a new client, to see what the store holds and not what a client remembers.
 func (s *suite) list() coordinator.Snapshot {
 	s.Helper()
-	snapshot, err := s.connect().List(s.Context())
+	snapshot, err := s.connect().List(s.Context(), "")
 	s.wantErr(err, nil)
 	return snapshot
 }
@@ -178,6 +179,15 @@ func anyLabel(s *suite) {
 	s.wantEntries(s.list().Entries, entries...)
 }
 
+func listByLabel(s *suite) {
+	s.init()
+	s.create("web-10", "other")
+	mine := s.create("web-1", "mine")
+	snapshot, err := s.store.List(s.Context(), "web-1")
+	s.wantErr(err, nil)
+	s.wantEntries(slices.DeleteFunc(snapshot.Entries, func(e coordinator.Entry) bool { return e.Key != mine.Key }), mine)
+}
+
 func createLimit(s *suite) {
 	s.init()
 	first := s.create("a", "x")
@@ -219,7 +229,7 @@ func endedContext(s *suite) {
 	cancel()
 	_, nowErr := s.store.Now(ctx)
 	_, readErr := s.store.Read(ctx, nil)
-	_, listErr := s.store.List(ctx)
+	_, listErr := s.store.List(ctx, "")
 	_, createErr := s.store.Create(ctx, "b", []byte("x"), roomy)
 	_, swapErr := s.store.Swap(ctx, []coordinator.Entry{entry})
 	for _, err := range []error{nowErr, readErr, listErr, createErr, swapErr, s.store.Init(ctx, parentAsIdentity)} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
@@ -24,11 +25,14 @@ func (s *Store) Read(ctx context.Context, keys []string) (coordinator.Snapshot, 
 
 // List implements [coordinator.Store]. It leaves out znodes whose names do not end in a number.
 // Besides those that Read distrusts, znodes that share a number come with nil Data.
-func (s *Store) List(ctx context.Context) (coordinator.Snapshot, error) {
+func (s *Store) List(ctx context.Context, label string) (coordinator.Snapshot, error) {
 	var names []string
 	snapshot, err := s.snapshot(ctx, func(conn *session) (_ []string, err error) {
 		names, err = conn.children(ctx, s.forever)
-		return names, err
+		prefix := namePrefix(label)
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return label != "" && !strings.HasPrefix(name, prefix)
+		}), err
 	})
 	counts := countByWorker(names)
 	for i, entry := range snapshot.Entries {

@@ -44,7 +44,7 @@ func list(tb testing.TB, s *Store) coordinator.Snapshot {
 	tb.Helper()
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(tb.Context(), 2*time.Second)
-		snapshot, err := s.List(ctx)
+		snapshot, err := s.List(ctx, "")
 		cancel()
 		if err == nil {
 			return snapshot
