@@ -36,7 +36,7 @@ func (n *Node) claim(ctx context.Context) error {
 		if urgent && n.numbersAbound() {
 			label = n.config.Name
 		}
-		due = !n.clockAhead() && (urgent || n.pool.stale || n.clock.Elapsed() >= n.pool.dueAt)
+		due = !n.clockAhead(n.clock.UnixMilli()) && (urgent || n.pool.stale || n.clock.Elapsed() >= n.pool.dueAt)
 	})
 	if !due {
 		return nil

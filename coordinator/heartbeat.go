@@ -89,7 +89,7 @@ func (n *Node) reconcile(h *holding, entry Entry) bool {
 // readStoreClock costs a write, so it is left to the renewal where that will do.
 func (n *Node) readStoreClock(ctx context.Context) error {
 	var fresh bool
-	n.locked(func() { fresh = n.storeClock.known && !n.clockAhead() && len(n.held) > 0 })
+	n.locked(func() { fresh = n.storeClock.known && !n.clockAhead(n.clock.UnixMilli()) && len(n.held) > 0 })
 	if fresh {
 		return nil
 	}
@@ -139,7 +139,7 @@ func (n *Node) renew(ctx context.Context, held []*holding) error {
 // It needs n.mu.
 func (n *Node) renewal(h *holding) record {
 	nowMs, latestMs := n.generator.Times()
-	ahead := n.clockAhead()
+	ahead := n.clockAhead(nowMs)
 	if ahead {
 		nowMs = n.storeClock.nowMs(n.clock) // a clock that is years out must not ruin the worker
 	}
@@ -151,6 +151,7 @@ func (n *Node) renewal(h *holding) record {
 			n.generator.Remind(nowMs)
 		}
 		if n.config.OnRollback == PolicyContinue {
+			h.timestampMs = max(h.timestampMs, latestMs) // borrowed time is the node's past too
 			leaseFromMs = max(nowMs, latestMs, h.markMs)
 		}
 	}

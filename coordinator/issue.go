@@ -38,7 +38,8 @@ func (n *Node) resolveStall(cause error) (time.Duration, error) {
 // What it grants lies below an acknowledged ceiling, and is in the journal first. Since a clock
 // that jumps ahead runs out of its stride at once, this is also where that is caught.
 func (n *Node) extendWindows() (time.Duration, error) {
-	if n.clockAhead() {
+	nowMs, latestMs := n.generator.Times()
+	if n.clockAhead(nowMs) {
 		return n.awaitHeartbeat(unavailable(CodeClockAhead,
 			"this node's clock is more than %s ahead of the store's; correct the clock, or raise --max-clock-ahead",
 			n.config.MaxClockAhead))
@@ -47,7 +48,7 @@ func (n *Node) extendWindows() (time.Duration, error) {
 	if len(active) == 0 {
 		return n.awaitHeartbeat(n.whyNoWorker())
 	}
-	atMs := max(n.generator.Times())
+	atMs := max(nowMs, latestMs)
 	ceilingMs := int64(0)
 	for _, h := range active {
 		ceilingMs = max(ceilingMs, h.ceilingMs)
@@ -121,8 +122,9 @@ func (n *Node) refusal() *UnavailableError {
 	return nil
 }
 
-func (n *Node) clockAhead() bool {
-	return n.storeClock.ahead(n.clock, n.config.MaxClockAhead.Milliseconds())
+// clockAhead judges the very reading that the caller goes on to use: the clock may step between two.
+func (n *Node) clockAhead(nowMs int64) bool {
+	return n.storeClock.ahead(n.clock, nowMs, n.config.MaxClockAhead.Milliseconds())
 }
 
 // graceMs is the most by which a mark is ahead of a clock that has not rolled back.

@@ -16,7 +16,8 @@ func (s *storeClock) observe(clock snowflake.Clock, storeMs, maxAheadMs int64) {
 	s.reportedOriginMs = storeMs - clock.Elapsed().Milliseconds()
 	// If the local clock still agrees with the earlier readings, it is the store's that fell back,
 	// as at a failover to a leader with a bad clock. That must not stop every node at once.
-	storeFellBack := s.known && !s.ahead(clock, maxAheadMs) && s.skewMs(clock) > maxAheadMs
+	nowMs := clock.UnixMilli()
+	storeFellBack := s.known && !s.ahead(clock, nowMs, maxAheadMs) && nowMs-storeMs > maxAheadMs
 	if !storeFellBack {
 		s.trustedOriginMs = s.reportedOriginMs
 	}
@@ -27,9 +28,9 @@ func (s *storeClock) nowMs(clock snowflake.Clock) int64 {
 	return s.trustedOriginMs + clock.Elapsed().Milliseconds()
 }
 
-// ahead reports whether the local clock is too far ahead of the store's.
-func (s *storeClock) ahead(clock snowflake.Clock, maxAheadMs int64) bool {
-	return s.known && clock.UnixMilli()-s.nowMs(clock) > maxAheadMs
+// ahead reports whether a reading of the local clock is too far ahead of the store's.
+func (s *storeClock) ahead(clock snowflake.Clock, nowMs, maxAheadMs int64) bool {
+	return s.known && nowMs-s.nowMs(clock) > maxAheadMs
 }
 
 func (s *storeClock) skewMs(clock snowflake.Clock) int64 {

@@ -59,7 +59,8 @@ func (g *Generator) take(want int, c *call) (run Run, wait time.Duration, cause 
 			return Run{}, wait, err
 		}
 	}
-	g.latestMs = max(g.latestMs, atMs)
+	// A reading beyond the tick has not been checked against any window, and may be years out.
+	g.latestMs = max(g.latestMs, min(atMs, g.layout.startMs(g.tick+1)-1))
 	return g.cut(min(int64(want), g.room(c))), 0, nil
 }
 
