@@ -124,7 +124,7 @@ func TestTrapShorterLeaseLowersTheCeiling(t *testing.T) {
 	a.cutOff = true
 
 	// For a moment b's clock and the store's both say that a's lease is over.
-	b := s.host("b", noSpares, lease(300*time.Millisecond))
+	b := s.host("b", noSpares, lease(300*time.Millisecond), policy(PolicyReject))
 	b.stepClock(11 * time.Second)
 	s.store.offsetMs = 11_000
 	b.intercept = func([]Entry) fate {

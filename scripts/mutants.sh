@@ -30,7 +30,7 @@ mutant() {
 
 mutant 'the ceiling check' Simulation coordinator/issue.go \
 	'h.ceilingMs' 'latestTimeMs+h.ceilingMs'
-mutant 'the mark' 'Simulation TrapRetiredWorkerAsASpare' coordinator/holding.go \
+mutant 'the mark' Simulation coordinator/holding.go \
 	'h.markMs, h.timestampMs = markMs, max(h.timestampMs, min(latestMs, markMs))' '_ = latestMs'
 mutant 'the version check' Simulation coordinator/heartbeat.go \
 	'Version: h.version' 'Version: -1'
@@ -42,6 +42,8 @@ mutant 'whole ticks' TrapBoundInsideACoarseTick pkg/snowflake/cursor.go \
 	'w.markMs = endMs' 'w.markMs = startMs'
 mutant 'a mark per worker' TrapOneMarkForAllWorkers coordinator/journal.go \
 	'TimestampMs: h.timestampMs, MarkMs: max(h.markMs, h.grantedMs)' 'MarkMs: n.tickEndMs(n.clock.UnixMilli())'
+mutant "a retired worker's past" TrapRetiredWorkerAsASpare coordinator/holding.go \
+	'h.state, h.retired = stateSpare, true' 'h.state, h.retired, h.markMs, h.timestampMs = stateSpare, true, 0, 0'
 mutant 'unjournaling before a release' TrapReleaseLandsLate coordinator/journal.go \
 	'n.holdings(stateActive, stateSpare)' 'n.held'
 mutant 'a ceiling that never falls' TrapShorterLeaseLowersTheCeiling coordinator/heartbeat.go \
