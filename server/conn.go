@@ -1,6 +1,7 @@
 package server
 
 import (
+	"container/list"
 	"io"
 	"net"
 	"sync/atomic"
@@ -21,6 +22,7 @@ const (
 // timeouts would read the clock and move a timer three times per request.
 type conn struct {
 	net.Conn
+	costly *costlySlots
 	sweeps *atomic.Int64 // the server's coarse clock
 	state  atomic.Int64  // the sweep in which the phase began, times phaseCount, plus the phase
 
@@ -32,6 +34,10 @@ type conn struct {
 	held     []byte
 	pair     [2][]byte // with vector, a field so that Write does not allocate
 	vector   net.Buffers
+
+	slot            *list.Element // in costly
+	parsedBytes     int           // since the request's buffers were new
+	lastRequestHash uint64
 }
 
 func (c *conn) enter(p phase) { c.state.Store(c.sweeps.Load()*int64(phaseCount) + int64(p)) }
@@ -70,6 +76,7 @@ func (c *conn) Write(p []byte) (int, error) {
 // Close is for the serving goroutine; others close c.Conn. Closing on unread bytes resets the
 // connection, which could cost the client the error that it has just been sent.
 func (c *conn) Close() error {
+	c.costly.release(c)
 	if tcp, ok := c.Conn.(*net.TCPConn); ok && c.cutOff && tcp.CloseWrite() == nil {
 		c.endIn(lingerTimeout, 0)
 		var scrap [512]byte // io.Discard would take 8 KiB for each of thousands of connections

@@ -21,6 +21,7 @@ const evictionSample = 64
 type connections struct {
 	limits limits
 	log    zerolog.Logger
+	costly costlySlots
 
 	sweeps           atomic.Int64
 	evicted, refused atomic.Int64
@@ -31,7 +32,7 @@ type connections struct {
 }
 
 func newConnections(limits limits, log zerolog.Logger) *connections {
-	return &connections{limits: limits, log: sparingly(log), open: map[*conn]struct{}{}}
+	return &connections{limits: limits, log: sparingly(log), costly: costlySlots{limit: limits.costlyRequests}, open: map[*conn]struct{}{}}
 }
 
 // sparingly returns a logger for events that clients can cause at will.
@@ -41,17 +42,24 @@ func sparingly(log zerolog.Logger) zerolog.Logger {
 
 // accept serves the listener's connections until it is closed.
 func (cs *connections) accept(listener net.Listener, http *fasthttp.Server) {
+	room, shortUntilSweep := 0, int64(0)
 	for {
 		socket, err := listener.Accept()
+		if cs.sweeps.Load() >= shortUntilSweep {
+			room = cs.limits.connections
+		}
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil:
 			cs.log.Warn().Err(err).Msg("cannot accept a connection, and will keep trying; if files ran out, raise ulimit -n")
 			// Accept fails like this even with nobody waiting, so the client that has just come is spared.
-			cs.evict(2)
+			if cs.evict(2) {
+				// Keeping that descriptor free lets the queue move at full speed.
+				room, shortUntilSweep = max(cs.count(), 1), cs.sweeps.Load()+shortageSweeps
+			}
 			time.Sleep(acceptPause)
-		case cs.makeRoom():
+		case cs.makeRoom(room):
 			cs.serve(socket, http)
 		default:
 			cs.refuse(socket)
@@ -59,11 +67,11 @@ func (cs *connections) accept(listener net.Listener, http *fasthttp.Server) {
 	}
 }
 
-func (cs *connections) makeRoom() bool {
-	if cs.count() < cs.limits.connections {
+func (cs *connections) makeRoom(limit int) bool {
+	if cs.count() < limit {
 		return true
 	}
-	cs.log.Warn().Int("limit", cs.limits.connections).
+	cs.log.Warn().Int("limit", limit).
 		Msg("at the connection limit, so idle connections make way for new ones; reuse connections, or add nodes")
 	return cs.evict(0)
 }
@@ -72,7 +80,7 @@ func (cs *connections) serve(socket net.Conn, http *fasthttp.Server) {
 	if tcp, ok := socket.(*net.TCPConn); ok {
 		_ = tcp.SetWriteBuffer(sendBufferBytes) // the default works too, at more cost
 	}
-	c := &conn{Conn: socket, sweeps: &cs.sweeps}
+	c := &conn{Conn: socket, costly: &cs.costly, sweeps: &cs.sweeps}
 	c.enter(phaseIdle)
 	cs.mu.Lock()
 	cs.open[c] = struct{}{}
@@ -82,7 +90,7 @@ func (cs *connections) serve(socket net.Conn, http *fasthttp.Server) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				cs.log.Error().Err(panicError(cause)).Msg("dropped a connection")
-				_ = socket.Close()
+				_ = c.Close()
 			}
 			cs.mu.Lock()
 			delete(cs.open, c)

@@ -29,6 +29,7 @@ var (
 	errStopping           = unavailable(coordinator.CodeStopping, "the node is shutting down; ask another", 0)
 	errTooManyBatches     = unavailable(coordinator.CodeOverloaded, "too many batches are in flight; try again, or ask for fewer at a time", 0)
 	errTooManyConnections = unavailable(coordinator.CodeOverloaded, "every connection that the node allows is busy; try again, or ask another node", 0)
+	errTooManyCostly      = unavailable(coordinator.CodeOverloaded, "too many large or slow requests are in flight; try again, or send a smaller one in one piece", 0)
 	errInternal           = refusal(fasthttp.StatusInternalServerError, codeInternal, "the node hit a fault of its own; see its log")
 )
 
@@ -101,6 +102,8 @@ func (s *service) explainUnreadable(cause error) *httpError {
 	netErr, ok := errors.AsType[net.Error](cause)
 	timedOut := ok && netErr.Timeout()
 	switch {
+	case errors.Is(cause, errTooManyCostly):
+		return errTooManyCostly
 	case headerTooLarge:
 		return refusal(fasthttp.StatusRequestHeaderFieldsTooLarge, codeHeaderTooLarge,
 			"the request line and headers are over %d bytes; send fewer or shorter ones", maxHeaderBytes)

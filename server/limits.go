@@ -12,10 +12,13 @@ const (
 	// sendBufferBytes keeps the kernel from taking megabytes for each client that does not read.
 	sendBufferBytes = 64 << 10
 
-	// A connection keeps the buffers of a request up to this size for the next one.
-	usualHeaderBytes = 2048
-	usualHeaderLines = 32
-	usualTargetBytes = 128
+	// A request beyond either of these is costly.
+	usualRequestBytes = 1024
+	usualRequestLines = 32
+	// A connection keeps its buffers until it has parsed keptRequestBytes of differing requests. The
+	// path and query count targetCopies times, which is how often fasthttp stores them.
+	keptRequestBytes = 2048
+	targetCopies     = 3
 
 	// A batch of up to inlineCount values is built in its connection's own buffer. Any other is
 	// streamed, chunkCount values at a time, and is large if it needs more than one chunk.
@@ -25,6 +28,8 @@ const (
 	maxConnections = 10_240
 	// reservedDescriptors are left for the store's connections and the journal.
 	reservedDescriptors = 128
+	// shortageSweeps is how long the connection limit stays lowered after descriptors ran out.
+	shortageSweeps = 4
 
 	resolveTimeout = 5 * time.Second
 	acceptPause    = 10 * time.Millisecond
@@ -40,7 +45,7 @@ const (
 
 // limits are the bounds that depend on the machine, or that tests shrink.
 type limits struct {
-	connections int
+	connections, costlyRequests int
 	// Large batches have their own slots, so that stalled ones do not hold up the rest.
 	batches, largeBatches int
 	timeouts              [phaseCount]time.Duration
@@ -50,9 +55,10 @@ type limits struct {
 
 func defaultLimits() limits {
 	return limits{
-		connections:  connectionLimit(descriptorLimit()),
-		batches:      1024,
-		largeBatches: 128,
+		connections:    connectionLimit(descriptorLimit()),
+		costlyRequests: 512,
+		batches:        1024,
+		largeBatches:   128,
 		timeouts: [phaseCount]time.Duration{
 			phaseIdle:      2 * time.Minute, // above the minute after which most load balancers hang up
 			phaseReading:   5 * time.Second,

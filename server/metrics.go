@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -94,6 +95,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	send("connections_limit", "The most client connections allowed.", float64(c.conns.limits.connections), nil)
 	send("connections_evicted_total", "Waiting connections closed to make room.", float64(c.conns.evicted.Load()), nil)
 	send("connections_refused_total", "Connections refused because all were busy.", float64(c.conns.refused.Load()), nil)
+	send("goroutines", "Goroutines: one per connection, and a few more.", float64(runtime.NumGoroutine()), nil)
 	for id, route := range c.service.routes {
 		for status := range statusCodeLimit {
 			if count := counts.requests[id][status].Load(); count > 0 {

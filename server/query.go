@@ -55,10 +55,16 @@ func negotiate(ctx *fasthttp.RequestCtx, asJSON *shape) (*shape, error) {
 func acceptsJSON(accept []byte) bool {
 	for choice := range bytes.SplitSeq(accept, []byte(",")) {
 		mediaType, parameters, _ := bytes.Cut(choice, []byte(";"))
-		if bytes.EqualFold(bytes.TrimSpace(mediaType), []byte(contentTypeJSON)) {
-			_, weight, weighted := bytes.Cut(parameters, []byte("q="))
-			return !weighted || len(bytes.Trim(weight, "0. ")) > 0
+		if !bytes.EqualFold(bytes.TrimSpace(mediaType), []byte(contentTypeJSON)) {
+			continue
 		}
+		for parameter := range bytes.SplitSeq(parameters, []byte(";")) {
+			name, weight, _ := bytes.Cut(bytes.TrimSpace(parameter), []byte("="))
+			if bytes.EqualFold(name, []byte("q")) {
+				return len(bytes.Trim(weight, "0.")) > 0
+			}
+		}
+		return true
 	}
 	return false
 }

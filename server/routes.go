@@ -111,7 +111,8 @@ func (s *service) httpServer() *fasthttp.Server {
 }
 
 func (s *service) handle(ctx *fasthttp.RequestCtx) {
-	if c, ok := ctx.Conn().(*conn); ok {
+	c, tracked := ctx.Conn().(*conn)
+	if tracked {
 		c.enter(phaseAnswering)
 	}
 	id := match(ctx.Path())
@@ -122,17 +123,9 @@ func (s *service) handle(ctx *fasthttp.RequestCtx) {
 	if s.options.AccessLog {
 		s.logAccess(ctx, id).Dur("took", time.Since(ctx.Time())).Msg("request")
 	}
-	if isBulky(&ctx.Request) {
+	if tracked && c.outgrows(&ctx.Request) {
 		ctx.Request = fasthttp.Request{}
 	}
-}
-
-// isBulky reports whether the request's buffers are too large to keep. fasthttp reuses them for the
-// life of the connection, and 4 KiB of tiny headers parse into many times that.
-func isBulky(request *fasthttp.Request) bool {
-	headers := request.Header.RawHeaders()
-	return len(headers) > usualHeaderBytes || bytes.Count(headers, []byte("\n")) > usualHeaderLines ||
-		len(request.Header.RequestURI()) > usualTargetBytes || len(request.Body()) > 0
 }
 
 // handleUnreadable answers a request that is malformed, too large or too slow.
@@ -140,6 +133,7 @@ func (s *service) handleUnreadable(ctx *fasthttp.RequestCtx, cause error) {
 	if c, ok := ctx.Conn().(*conn); ok {
 		if phase, _ := c.phase(); phase != phaseIdle {
 			c.cutOff = true
+			c.endIn(0, lingerTimeout) // counted from now, as a crowded node may have been slow to get here
 		}
 	}
 	s.fail(ctx, s.explainUnreadable(cause))
@@ -147,6 +141,7 @@ func (s *service) handleUnreadable(ctx *fasthttp.RequestCtx, cause error) {
 	if s.options.AccessLog {
 		s.logAccess(ctx, routeOther).Msg("request")
 	}
+	ctx.Request = fasthttp.Request{} // or the next connection would inherit its buffers
 }
 
 func (r *route) serve(ctx *fasthttp.RequestCtx) (err error) {

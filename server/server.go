@@ -2,7 +2,7 @@
 //
 // [New] binds the port, so that a node claims no worker unless it can serve. [Server.Run] then
 // answers from a [Backend] until its context ends. A request passes through connections.go,
-// routes.go and the file of its route family; limits.go has every bound.
+// costly.go, routes.go and the file of its route family; limits.go has every bound.
 package server
 
 import (

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -16,6 +17,10 @@ import (
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/server"
 )
+
+// softMemoryLimitBytes makes Go collect garbage sooner on a node with thousands of connections, whose
+// memory it would otherwise let double. What is in use is bounded by the server's limits.
+const softMemoryLimitBytes = 176 << 20
 
 func serveCommand() *cli.Command {
 	return &cli.Command{
@@ -57,6 +62,10 @@ func serve(c *cli.Context) error {
 	}
 	if err := config.Layout.CheckTime(time.Now()); err != nil {
 		return fmt.Errorf("%w; check the clock, or give another --epoch", err)
+	}
+
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimitBytes)
 	}
 
 	ctx, stop := context.WithCancel(c.Context)

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"bytes"
+	"encoding/json"
+	"mime"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+)
+
+// fuzzed returns a function that gives the status and body of a GET. It fails the test on an answer
+// that is neither a success nor the client's error, and on JSON that is not valid.
+func fuzzed(f *testing.F) func(t *testing.T, target, accept string) (int, []byte) {
+	limits := defaultLimits()
+	s := newService(Options{}, limits, Backend{IDs: startNode(f)}, newConnections(limits, zerolog.Nop()))
+	return func(t *testing.T, target, accept string) (int, []byte) {
+		var ctx fasthttp.RequestCtx
+		ctx.Request.Header.SetHost("firn")
+		ctx.Request.SetRequestURI(target)
+		ctx.Request.Header.Set(fasthttp.HeaderAccept, accept)
+		s.handle(&ctx)
+		var body bytes.Buffer
+		must(t, ctx.Response.BodyWriteTo(&body))
+		status, isJSON := ctx.Response.StatusCode(), string(ctx.Response.Header.ContentType()) == contentTypeJSON
+		if !slices.Contains([]int{200, 400, 404}, status) || status != 200 && !isJSON || isJSON && !json.Valid(body.Bytes()) {
+			t.Fatalf("got %d %.200q", status, &body)
+		}
+		return status, body.Bytes()
+	}
+}
+
+func FuzzQueryValues(f *testing.F) {
+	for _, count := range []string{"1", "017", "1001", "0", "100001", "+1", "1e3", "", "4294967297", "1&count=2"} {
+		f.Add(count, "text", "7")
+	}
+	f.Add("2", "json", "4")
+	f.Add("2", "<b>\"\xff", "5\r\n")
+	get, validCount := fuzzed(f), regexp.MustCompile(`^0*([1-9]\d{0,4}|100000)$`)
+	f.Fuzz(func(t *testing.T, count, format, version string) {
+		query := url.Values{"count": {count}, "format": {format}, "version": {version}}.Encode()
+		valid := validCount.MatchString(count) && (format == "text" || format == "json")
+		for path, want := range map[string]bool{"/ids?": valid, "/uuid?": valid && (version == "4" || version == "7")} {
+			status, body := get(t, path+query, "")
+			if (status == 200) != want {
+				t.Fatalf("%s%s: got %d %.200s", path, query, status, body)
+			}
+			got := bytes.Count(body, []byte(",")) + lines(body)
+			if want && strconv.Itoa(got) != strings.TrimLeft(count, "0") {
+				t.Fatalf("%s%s: got %d values", path, query, got)
+			}
+		}
+	})
+}
+
+func FuzzTarget(f *testing.F) {
+	for _, target := range []string{
+		"/id", "/ids?count=2&count=3", "/uuid?%zz=%", "/status", "/decode/924365445136396295", "/decode/", "/decode/-1",
+		"/decode/%00\"<", "/decode/../id", "//id", "*", "", "http://firn/id?format=json",
+	} {
+		f.Add(target)
+	}
+	get := fuzzed(f)
+	f.Fuzz(func(t *testing.T, target string) {
+		// However much the client sends, an error quotes only a little of it.
+		if status, body := get(t, target, ""); status != 200 && len(body) > 1024 {
+			t.Fatalf("got an error of %d bytes", len(body))
+		}
+	})
+}
+
+// FuzzAccept holds the choice of JSON against the standard library's reading of the header.
+func FuzzAccept(f *testing.F) {
+	for _, parameters := range []string{"", ";q=0", "; Q=0.000", ";q=0.001", ";seq=0", ";q=0;level=1", ";q", ",,;"} {
+		f.Add("Application/JSON" + parameters)
+	}
+	f.Add("application/json-seq")
+	get := fuzzed(f)
+	plain, validWeight := regexp.MustCompile(`^[\w/;=. -]*$`), regexp.MustCompile(`^[01](\.\d{0,3})?$`)
+	f.Fuzz(func(t *testing.T, accept string) {
+		_, body := get(t, "/id", "text/html, "+accept)
+		mediaType, parameters, err := mime.ParseMediaType(accept)
+		weight, weighted := parameters["q"]
+		if !weighted {
+			weight = "1"
+		}
+		// HTTP allows no space around "=", as MIME does.
+		if err != nil || !plain.MatchString(accept) || !validWeight.MatchString(weight) ||
+			strings.Contains(accept, " =") || strings.Contains(accept, "= ") {
+			return
+		}
+		value, err := strconv.ParseFloat(weight, 64)
+		must(t, err)
+		if want := mediaType == contentTypeJSON && value > 0; (body[0] == '{') != want {
+			t.Fatalf("got %q", body)
+		}
+	})
+}
