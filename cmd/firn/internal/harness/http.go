@@ -3,20 +3,22 @@
 package harness
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
 
-	"github.com/firn-id/firn/cmd/firn/internal/idlist"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
 var client = &http.Client{Timeout: 2 * snowflake.MaxWait, Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+
+// ErrBadAnswer means a 200 whose body is not what was asked for.
+var ErrBadAnswer = errors.New("a bad answer")
 
 // Refusal is a node's answer other than 200.
 type Refusal struct {
@@ -50,7 +52,7 @@ func (n *Node) Address() string {
 // Get returns the body of a 200. Any other answer is a *Refusal.
 func (n *Node) Get(ctx context.Context, path string) ([]byte, error) {
 	address := n.Address()
-	if address == "" {
+	if address == "" || !n.Running() { // the port of a dead process may be a stranger's by now
 		return nil, fmt.Errorf("%s is not listening", n.Name)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, nil)
@@ -90,14 +92,15 @@ func (n *Node) IDs(ctx context.Context, count int) ([]snowflake.ID, error) {
 		return nil, err
 	}
 	ids := make([]snowflake.ID, 0, count)
-	for id, err := range idlist.Read(path, bytes.NewReader(body)) {
+	for line := range strings.Lines(string(body)) {
+		id, err := snowflake.ParseID(strings.TrimSuffix(line, "\n"))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w to %s: %w", ErrBadAnswer, path, err)
 		}
 		ids = append(ids, id)
 	}
 	if len(ids) != count {
-		return nil, fmt.Errorf("%s gave %d IDs", path, len(ids))
+		return nil, fmt.Errorf("%w to %s: %d IDs", ErrBadAnswer, path, len(ids))
 	}
 	return ids, nil
 }

@@ -56,12 +56,12 @@ func (b Binary) Command(args ...string) *exec.Cmd {
 }
 
 // Start runs a new process and returns once it listens, which may be before it is ready. Its port
-// differs from that of the last one.
-func (n *Node) Start(ctx context.Context) error {
+// differs from that of the last one. The flags are for this process only.
+func (n *Node) Start(ctx context.Context, flags ...string) error {
 	p := &process{exited: make(chan struct{})}
-	p.command = n.binary.Command(append([]string{
-		"serve", "--listen", "127.0.0.1:0", "--name", n.Name, "--data-dir", filepath.Join(n.dir, "data"),
-	}, n.flags...)...)
+	p.command = n.binary.Command(slices.Concat([]string{
+		"serve", "--listen", "127.0.0.1:0", "--name", n.Name, "--data-dir", n.DataDir(),
+	}, n.flags, flags)...)
 	p.command.Env = slices.Concat(p.command.Env, n.Env, []string{clockVariable + "=" + n.clock.path})
 	p.command.Stderr = &p.log
 	if err := p.command.Start(); err != nil {
@@ -119,6 +119,22 @@ func Until(ctx context.Context, check func() error) error {
 		case <-poll.C:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// DataDir is the node's --data-dir.
+func (n *Node) DataDir() string { return filepath.Join(n.dir, "data") }
+
+// PID is the ID of the latest process.
+func (n *Node) PID() int { return n.current.Load().command.Process.Pid }
+
+// Running reports whether the latest process has yet to end.
+func (n *Node) Running() bool {
+	select {
+	case <-n.current.Load().exited:
+		return false
+	default:
+		return true
 	}
 }
 
