@@ -174,6 +174,18 @@ func (n *Node) take(ctx context.Context, c candidate) error {
 	return err
 }
 
+// retryTakes repeats the takes of unknown outcome, apart from the renewal: a record that cannot be
+// written must hold up neither that nor the claim of another.
+func (n *Node) retryTakes(ctx context.Context) {
+	var pending []*holding
+	n.locked(func() { pending = n.holdings(stateTaking) })
+	for _, h := range slices.Backward(pending) {
+		if n.renew(ctx, []*holding{h}) != nil {
+			return
+		}
+	}
+}
+
 // notePool keeps what Status tells of the pool. It needs n.mu.
 func (n *Node) notePool(p *pool) {
 	n.pool.stale = slices.ContainsFunc(n.held, func(h *holding) bool { return h.retired })

@@ -7,8 +7,14 @@ import (
 	"time"
 )
 
-// conflictRetries bounds the fresh reads after a swap met a write that the node had not seen.
-const conflictRetries = 3
+const (
+	// conflictRetries bounds the fresh reads after a swap met a write that the node had not seen.
+	conflictRetries = 3
+	// takePatience is for how many heartbeats a take of unknown outcome is watched, in case it lands.
+	takePatience = 8
+	// maxStoreLeadMs bounds how far a store whose clock is fast can push a ceiling.
+	maxStoreLeadMs = 24 * 60 * 60 * 1000
+)
 
 // heartbeat does one round with the store. It returns the pause before the next, and false if
 // there is to be none.
@@ -31,9 +37,12 @@ func (n *Node) round(ctx context.Context) error {
 		return err
 	}
 	n.refusal() // an idle node, too, must notice a rollback before it writes roles and timestamps
-	if err := n.renew(ctx, n.allHeld()); err != nil {
+	var held []*holding
+	n.locked(func() { held = n.holdings(stateActive, stateSpare) })
+	if err := n.renew(ctx, held); err != nil {
 		return err
 	}
+	n.retryTakes(ctx)
 	if err := n.releaseSurplus(ctx); err != nil {
 		return err
 	}
@@ -74,7 +83,11 @@ func (n *Node) observe(ctx context.Context) error {
 func (n *Node) reconcile(h *holding, entry Entry) bool {
 	r, author := parseRecord(entry.Data)
 	if author != byFirn || !r.heldWith(h.token) {
-		return h.state == stateTaking && entry.Version == h.version // the take may yet land
+		h.doubts++
+		return h.state == stateTaking && entry.Version == h.version && h.doubts <= takePatience
+	}
+	if h.state == stateTaking {
+		h.state = stateSpare // it has no ceiling until a renewal is acknowledged
 	}
 	h.version, h.reservedUntilMs = entry.Version, r.ReservedUntilMs
 	if r.TimestampMs > h.timestampMs {
@@ -106,7 +119,6 @@ func (n *Node) renew(ctx context.Context, held []*holding) error {
 	var entries []Entry
 	var ceilings []int64
 	n.locked(func() {
-		held = slices.DeleteFunc(held, func(h *holding) bool { return h.state == stateReleasing })
 		for _, h := range held {
 			r := n.renewal(h)
 			entries, ceilings = append(entries, h.entry(r)), append(ceilings, r.ReservedUntilMs)
@@ -124,12 +136,14 @@ func (n *Node) renew(ctx context.Context, held []*holding) error {
 	defer n.mu.Unlock()
 	n.storeClock.observe(n.clock, storeMs, n.config.MaxClockAhead.Milliseconds())
 	for i, h := range held {
-		h.version++
-		h.ceilingMs, h.reservedUntilMs = ceilings[i], ceilings[i]
-		if h.state == stateTaking {
-			h.state = stateSpare
+		if h.ceilingMs == 0 {
 			n.log.Info().Int64("worker", h.worker).Msg("claimed a worker")
 		}
+		if h.state == stateTaking {
+			h.state = stateSpare
+		}
+		h.version++
+		h.ceilingMs, h.reservedUntilMs = ceilings[i], ceilings[i]
 	}
 	_ = n.saveJournal() // the old journal is still true, and extendWindows reports the failure
 	return nil
@@ -143,7 +157,8 @@ func (n *Node) renewal(h *holding) record {
 	if ahead {
 		nowMs = n.storeClock.nowMs(n.clock) // a clock that is years out must not ruin the worker
 	}
-	leaseFromMs, r := nowMs, roleSpare
+	// A lease by a clock that has rolled back would look lapsed to peers, so the store's counts too.
+	leaseFromMs, r := min(max(nowMs, n.storeClock.nowMs(n.clock)), nowMs+maxStoreLeadMs), roleSpare
 	if h.state == stateActive {
 		r = roleActive
 		if !ahead {
@@ -152,7 +167,7 @@ func (n *Node) renewal(h *holding) record {
 		}
 		if n.config.OnRollback == PolicyContinue {
 			h.timestampMs = max(h.timestampMs, latestMs) // borrowed time is the node's past too
-			leaseFromMs = max(nowMs, latestMs, h.markMs)
+			leaseFromMs = max(leaseFromMs, latestMs, h.markMs)
 		}
 	}
 	ceilingMs := min(leaseFromMs+n.config.Lease.Milliseconds(), latestTimeMs)

@@ -24,6 +24,7 @@ type holding struct {
 	// retired marks a spare that was active. It is released at the next heartbeat, and can serve
 	// as a spare until then.
 	retired bool
+	doubts  int // heartbeats that have not found the take in the record
 
 	// markMs starts at the floor and never falls. While the worker is active the generator
 	// carries it on, up to grantedMs at most.
@@ -67,6 +68,9 @@ func (n *Node) fillActive() {
 	active, spares := n.holdings(stateActive), n.holdings(stateSpare)
 	for _, h := range active[min(len(active), n.config.Workers):] {
 		n.retire(h)
+	}
+	if n.needsSpareNow() {
+		return // switchToSpares must find them
 	}
 	slices.SortFunc(spares, func(a, b *holding) int {
 		return cmp.Or(cmp.Compare(b.floorMs(), a.floorMs()), cmp.Compare(a.worker, b.worker))

@@ -209,6 +209,52 @@ func TestAStartWithFewerWorkersReleasesTheRest(t *testing.T) {
 	}
 }
 
+func TestARecordThatCannotBeWrittenHoldsNothingUp(t *testing.T) {
+	s := newStory(t, 3, time.Millisecond)
+	a := s.host("a", lease(3*time.Second))
+	a.intercept = func(entries []Entry) fate {
+		return fate{lost: slices.ContainsFunc(entries, func(e Entry) bool { return e.Worker == 1 })}
+	}
+	p := s.start(a)
+	s.run(time.Minute)
+	s.issue(p)
+	s.wantWorkers(p, []int64{0}, []int64{2})
+}
+
+func TestANodeShortOfWorkersStillSwitchesToItsSpare(t *testing.T) {
+	s := newStory(t, 3, time.Millisecond)
+	a := s.host("a")
+	s.start(a).kill()
+	a.config.Workers, a.cutOff = 2, true
+	a.stepClock(-time.Minute)
+	if _, worker := s.issue(s.start(a)); worker != 1 {
+		t.Errorf("it issues on worker %d", worker)
+	}
+}
+
+func TestALeaseTakenBehindTheTimeIsNotFreeToPeers(t *testing.T) {
+	s := newStory(t, 1, time.Millisecond)
+	a := s.host("a", func(c *Config) { c.Workers, c.Spares = 2, 0 })
+	a.stepClock(-2 * time.Hour)
+	s.start(a)
+	s.wantRefusal(s.start(s.host("b")), CodeNoWorker)
+}
+
+func TestARollbackThatEndsBeforeASpareComesIsCounted(t *testing.T) {
+	s := newStory(t, 3, time.Millisecond)
+	a := s.host("a", noSpares)
+	p := s.start(a)
+	s.issue(p)
+	a.intercept = func([]Entry) fate { return fate{lateBy: time.Second} }
+	s.run(time.Second)
+	s.issue(p)
+	a.stepClock(-7 * time.Millisecond)
+	_, _ = s.try(p, 1)
+	if got := p.node.Status().Rollbacks; got != 1 {
+		t.Errorf("%d rollbacks", got)
+	}
+}
+
 func TestAFutureClusterFormatIsRefused(t *testing.T) {
 	s := newStory(t, 3, time.Millisecond)
 	s.store.states = []Snapshot{{Identity: []byte(`{"format":2,"cluster":7}`), Parent: 1}}

@@ -72,6 +72,9 @@ func (n *Node) shutDown(ctx context.Context) error {
 			return err
 		}
 		n.locked(func() {
+			for _, h := range n.holdings(stateTaking) {
+				n.drop(h)
+			}
 			for _, h := range n.held {
 				h.state = stateReleasing
 			}

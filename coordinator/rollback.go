@@ -51,6 +51,7 @@ func (n *Node) meetRollback() (time.Duration, error) {
 	if n.needsSpareNow() {
 		refusal.RetryAfter = min(behind, n.config.Heartbeat) // one may be claimed by then
 		if wait, _ := n.awaitHeartbeat(refusal); wait > 0 {
+			n.noteRollback(nowMs, latestMs, string(PolicySpare))
 			return wait, refusal
 		}
 	}
@@ -87,13 +88,13 @@ func (n *Node) switchToSpares(nowMs int64) bool {
 	return true
 }
 
-// noteRollback counts and logs a rollback once. It logs it again only if a spare ends it later.
+// noteRollback counts and logs a rollback once. A later change of its outcome gets a line too.
 func (n *Node) noteRollback(nowMs, latestMs int64, outcome string) {
 	r := &n.rollbacks
 	if r.count > 0 && latestMs == r.latestMs && nowMs >= r.last.At.UnixMilli() {
-		if outcome == string(PolicySpare) && r.last.Outcome != outcome {
+		if outcome != outcomeWaited && outcome != r.last.Outcome {
 			r.last.Outcome = outcome
-			n.log.Info().Ints64("workers", workersOf(n.holdings(stateActive))).Msg("issuing again, on a spare")
+			n.log.Warn().Str("outcome", outcome).Msg("the outcome of the last rollback has changed")
 		}
 		return
 	}

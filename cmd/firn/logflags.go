@@ -28,7 +28,7 @@ func (r *flagReader) logger() zerolog.Logger {
 		out = zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: "15:04:05.000", NoColor: os.Getenv("NO_COLOR") != ""}
 	}
 	level := read(r, "log-level", zerolog.InfoLevel, parseLevel)
-	return zerolog.New(out).Level(level).With().Timestamp().Logger()
+	return zerolog.New(&sheddingWriter{out: out}).Level(level).With().Timestamp().Logger()
 }
 
 func parseLevel(text string) (zerolog.Level, error) {

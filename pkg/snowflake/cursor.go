@@ -30,6 +30,7 @@ func (g *Generator) take(want int, c *call) (run Run, wait time.Duration, cause 
 	defer g.mu.Unlock()
 	atMs, borrowed, err := g.readClock()
 	if err != nil {
+		c.sinceMs = math.MaxInt64 // it may have been read from the clock that is wrong
 		return Run{}, 0, err
 	}
 	c.sinceMs = max(min(c.sinceMs, atMs), g.layout.epochMs)

@@ -189,6 +189,14 @@ func TestRollbacks(t *testing.T) {
 	}
 }
 
+func TestABatchThatWaitsOutARollbackStaysAboveThePast(t *testing.T) {
+	g, _ := manual(t, "default", 1)
+	g.Remind(t0 + 4)
+	if parts := must[Parts](t)(g.layout.Decode(fill(t, g, 10)[0])); parts.Time.UnixMilli() < t0+4 {
+		t.Errorf("it starts at %+v", parts)
+	}
+}
+
 func TestABatchRisesAcrossARewind(t *testing.T) {
 	g, clock := manual(t, "default", 1)
 	clock.asleep = func() {
