@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,20 +22,22 @@ func decodeCommand() *cli.Command {
 		Name:      "decode",
 		Usage:     "Show the time, worker and sequence of IDs, offline",
 		ArgsUsage: "[ID...]",
-		Description: `Without arguments, reads one ID a line from stdin. Times are in UTC.
+		Description: `Without arguments, reads stdin: one ID a line, a CSV or TSV table, or firn's JSON.
+Times are in UTC.
 
 Examples:
   firn decode 924365445136396295
   firn decode --layout twitter --json 1541815603606036480
-  firn next --count 3 | firn decode`,
-		Flags:  append(layoutFlags(), switchFlag("json", "print a line of JSON for each ID")),
+  firn next --count 3 | firn decode
+  firn decode --column order_id < orders.csv`,
+		Flags:  append(layoutFlags(), columnFlag(), switchFlag("json", "print a line of JSON for each ID")),
 		Action: decode,
 	}
 }
 
 func decode(c *cli.Context) error {
 	flags := flagReader{Context: c}
-	layout := flags.layout()
+	layout, column := flags.layout(), flags.column()
 	if flags.err != nil {
 		return flags.err
 	}
@@ -43,15 +46,18 @@ func decode(c *cli.Context) error {
 	if c.NArg() == 0 && term.IsTerminal(int(os.Stdin.Fd())) {
 		return usagef("decode needs IDs, as arguments or piped in: firn next | firn decode")
 	} else if c.NArg() == 0 || (c.NArg() == 1 && c.Args().First() == "-") {
-		ids = idlist.Read("stdin", flushingReader{c.App.Reader, out})
+		options := idlist.Options{Column: column, Note: func(message string) { printNote(c, message) }}
+		ids = idlist.ReadSaved("stdin", flushingReader{c.App.Reader, out}, options)
 	}
 	write := writeDecodedText
 	if c.Bool("json") {
 		write = writeDecodedJSON
 	}
-	for id, err := range ids {
+	for entry, err := range ids {
 		if err == nil {
-			err = write(out, layout, id)
+			if err = write(out, layout, entry.ID); entry.Line > 0 && errors.Is(err, snowflake.ErrInvalidID) {
+				err = fmt.Errorf("stdin, line %d: %w", entry.Line, err)
+			}
 		}
 		if err != nil {
 			return cmp.Or(out.Flush(), err)

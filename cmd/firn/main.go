@@ -56,7 +56,7 @@ Examples:
   firn serve
   firn next --count 3 | firn decode`,
 		Commands: []*cli.Command{
-			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), workersCommand(),
+			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
 		},
 		HideHelpCommand: true,
 		OnUsageError:    onUsageError,
