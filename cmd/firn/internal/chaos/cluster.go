@@ -48,7 +48,11 @@ type cluster struct {
 type node struct {
 	*harness.Node
 	links []*storetest.Proxy // its own way to each ZooKeeper server
+	// generation counts its changes of name. Only the lane that restarts nodes touches it.
+	generation int
 }
+
+func (n *node) nameFlag() string { return fmt.Sprintf("--name=%s-%d", n.Name, n.generation) }
 
 // start returns once every node is ready. Call close even if it fails.
 func (c *cluster) start(ctx context.Context) (err error) {
@@ -97,7 +101,7 @@ func (c *cluster) addNode(ctx context.Context, binary harness.Binary, name strin
 	if err != nil {
 		return err
 	}
-	if err := n.Start(ctx); err != nil {
+	if err := n.Start(ctx, n.nameFlag()); err != nil {
 		return n.blame(err)
 	}
 	return n.blame(n.WaitReady(ctx))

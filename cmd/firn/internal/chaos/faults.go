@@ -43,7 +43,9 @@ var lanes = []lane{
 		{"kill -9", brief, restart((*harness.Node).Kill)},
 		{"kill -9, long absence", long, restart((*harness.Node).Kill)},
 		{"kill -9, journal deleted", brief, restart(killAndDeleteJournal)},
+		{"kill -9, new name", brief, renamed(restart((*harness.Node).Kill))},
 		{"SIGTERM", brief, restart((*harness.Node).Stop)},
+		{"SIGTERM, new name", brief, renamed(restart((*harness.Node).Stop))},
 		{"SIGSTOP", long, freezeNode},
 	}},
 	{3 * time.Second, []fault{
@@ -103,7 +105,16 @@ func restart(end func(*harness.Node, context.Context) error) func(context.Contex
 			return s.node.blame(err)
 		}
 		s.hold()
-		return s.node.blame(s.node.Start(ctx))
+		return s.node.blame(s.node.Start(ctx, s.node.nameFlag()))
+	}
+}
+
+// renamed brings the node back as a stranger, like a replaced pod. A node prefers the records last
+// held under its own name, so this is what moves worker IDs from one node to another.
+func renamed(restart func(context.Context, strike) error) func(context.Context, strike) error {
+	return func(ctx context.Context, s strike) error {
+		s.node.generation++
+		return restart(ctx, s)
 	}
 }
 

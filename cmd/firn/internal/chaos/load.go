@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"time"
 
@@ -13,11 +14,11 @@ import (
 	"github.com/firn-id/firn/coordinator"
 )
 
-// Each node is asked for about 125,000 IDs a second.
+// Each node is asked for up to about 175,000 IDs a second.
 const (
 	singleEvery = 10 * time.Millisecond
 	batchEvery  = 40 * time.Millisecond
-	maxBatch    = 10_000
+	maxBatch    = 14_000
 )
 
 // noAnswer stands for the error code of a request to a node that is down or frozen.
@@ -25,10 +26,11 @@ const noAnswer = "no answer"
 
 // ask sends paced requests to one node until the context ends.
 func (e *experiment) ask(ctx context.Context, n *node, every time.Duration, count func() int) {
-	pace := time.NewTicker(every)
-	defer pace.Stop()
-	for ; ctx.Err() == nil; <-pace.C {
+	for ctx.Err() == nil {
+		// At a fixed pace, the ticks used before and after a clock step could interleave and never meet.
+		next := time.After(rand.N(2 * every))
 		_ = e.request(ctx, n, count()) // it is in the tally
+		<-next
 	}
 }
 
