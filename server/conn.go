@@ -26,7 +26,8 @@ type conn struct {
 	sweeps *atomic.Int64 // the server's coarse clock
 	state  atomic.Int64  // the sweep in which the phase began, times phaseCount, plus the phase
 
-	expired bool // guarded by connections.mu
+	expired   bool // guarded by connections.mu
+	displaced bool // guarded by costly.mu
 
 	// The rest belongs to the goroutine that serves the connection.
 	cutOff   bool // the client may still be sending a request that has been refused

@@ -20,6 +20,7 @@ type costlySlots struct {
 
 	mu      sync.Mutex
 	holders list.List // of *conn, oldest first
+	leaving int       // have lost their slot, but not yet run to free their memory; at most limit
 }
 
 // take reports whether c got a slot. If none is free, the request that has been arriving for longest
@@ -28,26 +29,31 @@ func (s *costlySlots) take(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for slot := s.holders.Front(); s.holders.Len() >= s.limit; slot = slot.Next() {
-		if slot == nil {
+		if slot == nil || s.leaving >= s.limit {
 			return false
 		}
 		holder, _ := slot.Value.(*conn)
 		if phase, _ := holder.phase(); phase == phaseReading {
 			_ = holder.SetReadDeadline(time.Now()) // fails only if it is closed already
 			s.holders.Remove(slot)
+			holder.displaced = true
+			s.leaving++
 		}
 	}
 	c.slot = s.holders.PushBack(c)
 	return true
 }
 
-// release frees c's slot, unless it has none or has lost it to another.
+// release frees c's slot, if it took one.
 func (s *costlySlots) release(c *conn) {
 	if c.slot != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.holders.Remove(c.slot)
-		c.slot = nil
+		if c.displaced {
+			s.leaving--
+		}
+		c.slot, c.displaced = nil, false
 	}
 }
 

@@ -33,6 +33,8 @@ const (
 
 	resolveTimeout = 5 * time.Second
 	acceptPause    = 10 * time.Millisecond
+	// refusalTimeout bounds the sending of the answer to a request that was cut off.
+	refusalTimeout = 5 * time.Second
 	// lingerTimeout is how long a client has to take in the answer to a request that was cut off.
 	lingerTimeout = 500 * time.Millisecond
 

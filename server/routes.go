@@ -133,7 +133,7 @@ func (s *service) handleUnreadable(ctx *fasthttp.RequestCtx, cause error) {
 	if c, ok := ctx.Conn().(*conn); ok {
 		if phase, _ := c.phase(); phase != phaseIdle {
 			c.cutOff = true
-			c.endIn(0, lingerTimeout) // counted from now, as a crowded node may have been slow to get here
+			c.endIn(0, refusalTimeout) // counted from now, as a crowded node may have been slow to get here
 		}
 	}
 	s.fail(ctx, s.explainUnreadable(cause))
