@@ -26,7 +26,7 @@ type cursor struct {
 // take makes one attempt to issue up to want IDs. If it gets none, it returns either how long it
 // is until the next usable tick or the cause.
 func (g *Generator) take(want int, c *call) (run Run, wait time.Duration, cause error) {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	atMs, borrowed, err := g.readClock()
 	if err != nil {
@@ -62,7 +62,11 @@ func (g *Generator) take(want int, c *call) (run Run, wait time.Duration, cause 
 	}
 	// A reading beyond the tick has not been checked against any window, and may be years out.
 	g.latestMs = max(g.latestMs, min(atMs, g.layout.startMs(g.tick+1)-1))
-	return g.cut(min(int64(want), g.room(c))), 0, nil
+	run = g.cut(min(int64(want), g.room(c)))
+	if !c.batch && !borrowed {
+		g.lend()
+	}
+	return run, 0, nil
 }
 
 // readClock returns the time at which to issue: the clock's, or the latest one while borrowing.

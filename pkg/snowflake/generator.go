@@ -32,9 +32,12 @@ type Config struct {
 	OnStall func(cause error) (wait time.Duration, err error)
 }
 
-// Generator issues IDs that rise strictly, except across [Generator.Rewind]. An ID's tick lies
-// between the start and the end of the call that got it, except after [Generator.Borrow].
-// It is safe for concurrent use.
+// Generator issues IDs that rise strictly, except across [Generator.Rewind]. It is safe for
+// concurrent use.
+//
+// An ID's tick lies between the start and the end of the call that got it, with two exceptions:
+// [Generator.Borrow], and Next called over a million times a second. Up to 128 IDs then share a
+// reading of the clock, for a millisecond or as long as Go's timers are late.
 type Generator struct {
 	layout     Layout
 	endMs      int64
@@ -50,6 +53,7 @@ type Generator struct {
 	windows []window // in ascending order of worker
 	past
 	cursor
+	burst burst
 }
 
 // NewGenerator returns a generator with no workers. It issues nothing before [Generator.Grant].
@@ -74,6 +78,8 @@ func NewGenerator(config Config) (*Generator, error) {
 	if g.clock == nil {
 		g.clock = SystemClock{}
 	}
+	// A burst is ended by a real timer, which means nothing to another clock.
+	g.burst.enabled = g.clock == SystemClock{} && layout.sequence.shift == 0
 	if g.onStall == nil {
 		g.onStall = g.waitOutSmallRollback
 	}
@@ -98,6 +104,13 @@ func NewFixed(config Config, worker int64) (*Generator, error) {
 
 // Next returns one ID.
 func (g *Generator) Next() (ID, error) {
+	if id, ok := g.burst.take(); ok {
+		return id, nil
+	}
+	return g.nextByTheClock()
+}
+
+func (g *Generator) nextByTheClock() (ID, error) {
 	call := call{sinceMs: math.MaxInt64}
 	for {
 		run, wait, cause := g.take(1, &call)
@@ -161,7 +174,7 @@ func (g *Generator) AppendRuns(dst []Run, count int) ([]Run, error) {
 
 // batchLimit returns how many IDs may be queued: what the workers issue in four seconds.
 func (g *Generator) batchLimit() int64 {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	perTick := min(max(int64(len(g.windows)), 1)*g.layout.Sequences(), math.MaxInt32)
 	return perTick * (4000 / g.layout.unitMs)

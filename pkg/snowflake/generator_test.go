@@ -268,10 +268,83 @@ func TestConcurrentCallersOnTheSystemClock(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	all := slices.Concat(got...)
-	if slices.Sort(all); !rising(all) || slices.ContainsFunc(got, func(ids []ID) bool { return !rising(ids) }) {
+	wantUniqueAndRising(t, got)
+}
+
+// spin calls Next until the generator has a block out on loan.
+func spin(t *testing.T, g *Generator) (last ID) {
+	for range 10_000_000 {
+		g.lock()
+		g.singles = burstRate // under the race detector, no caller is fast enough by itself
+		g.mu.Unlock()
+		if last = must[ID](t)(g.Next()); g.burst.next.Load()%burstBlock != 0 {
+			return last
+		}
+	}
+	t.Fatal("no burst began")
+	return 0
+}
+
+func TestABurstEndsAtAPauseOrARevoke(t *testing.T) {
+	g := must[*Generator](t)(NewFixed(Config{Layout: layoutOf(t, "time:41,worker:1,seq:21")}, 1))
+	last := spin(t, g)
+	for deadline := time.Now().Add(time.Minute); g.burst.next.Load() != 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the block was never taken back")
+		}
+	}
+	before := time.Now().Truncate(time.Millisecond)
+	if parts := nextParts(t, g); parts.Time.Before(before) {
+		t.Errorf("after a pause an ID is of %s, at %s", parts.Time, before)
+	}
+
+	if last = spin(t, g); fill(t, g, 2)[0] <= last {
+		t.Error("a batch in a burst does not rise")
+	}
+	spin(t, g)
+	g.Revoke(1)
+	wantError(t, g, ErrNoWindow)
+}
+
+func TestABurstRepeatsNothing(t *testing.T) {
+	g := must[*Generator](t)(NewFixed(Config{}, 1))
+	got := make([][]ID, 4)
+	var callers sync.WaitGroup
+	for i := range got {
+		callers.Go(func() {
+			for n := range 100_000 {
+				if n%100 == 0 {
+					g.lock()
+					g.singles = burstRate
+					g.mu.Unlock()
+				}
+				id, _ := g.Next() // an error gives 0, which does not rise
+				got[i] = append(got[i], id)
+			}
+		})
+	}
+	callers.Wait()
+	wantUniqueAndRising(t, got)
+}
+
+func wantUniqueAndRising(t *testing.T, byCaller [][]ID) {
+	t.Helper()
+	all := slices.Concat(byCaller...)
+	if slices.Sort(all); !rising(all) || slices.ContainsFunc(byCaller, func(ids []ID) bool { return !rising(ids) }) {
 		t.Error("IDs repeat, or fall for one caller")
 	}
+}
+
+func BenchmarkNext(b *testing.B) {
+	g := must[*Generator](b)(NewFixed(Config{Layout: layoutOf(b, "time:41,worker:1,seq:21")}, 1))
+	b.ReportAllocs()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			if _, err := g.Next(); err != nil {
+				b.Error(err)
+			}
+		}
+	})
 }
 
 func TestAFixedGeneratorSkipsItsPredecessorsTick(t *testing.T) {

@@ -24,7 +24,7 @@ func (g *Generator) Grant(worker, floorMs, ceilingMs int64) error {
 	if !g.layout.worker.fits(worker) {
 		return fmt.Errorf("worker %d does not fit layout %s: want 0 to %d", worker, g.layout, g.layout.Workers()-1)
 	}
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	i, found := g.findWindow(worker)
 	if !found {
@@ -42,7 +42,7 @@ func (g *Generator) Grant(worker, floorMs, ceilingMs int64) error {
 // Revoke stops the use of a worker at once. It returns the worker's mark, the least floor that a
 // later Grant of it may have, here or in another process; or 0 if the worker was not granted.
 func (g *Generator) Revoke(worker int64) (markMs int64) {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	i, found := g.findWindow(worker)
 	if !found {
@@ -65,7 +65,7 @@ func (g *Generator) findWindow(worker int64) (index int, found bool) {
 // Times returns the clock's reading and the latest time that the generator has used or been
 // reminded of, in Unix ms. The clock has rolled back if the first is less than the second.
 func (g *Generator) Times() (nowMs, latestMs int64) {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	return g.clock.UnixMilli(), g.latestMs
 }
@@ -73,7 +73,7 @@ func (g *Generator) Times() (nowMs, latestMs int64) {
 // Remind tells the generator of a time that has already been reached, for instance before a
 // restart, so that it takes an earlier clock for a rollback.
 func (g *Generator) Remind(unixMs int64) {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	g.latestMs = max(g.latestMs, unixMs)
 }
@@ -81,7 +81,7 @@ func (g *Generator) Remind(unixMs int64) {
 // Rewind accepts a clock that has rolled back. The next ID may be less than the last one, and
 // comes from a worker whose mark is behind the clock.
 func (g *Generator) Rewind() {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	g.past, g.cursor = past{}, cursor{tick: noTick}
 }
@@ -90,7 +90,7 @@ func (g *Generator) Rewind() {
 // and moves on as sequences fill, a tick per unit of real time at most so that its lead never
 // grows. This lasts until the clock catches up, or rolls back again.
 func (g *Generator) Borrow() {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	g.borrowing, g.readMs = true, g.clock.UnixMilli()
 }
@@ -98,7 +98,7 @@ func (g *Generator) Borrow() {
 // Probe returns the reason for which the generator cannot issue just now, or nil if it can or only
 // has to wait for a tick. It uses nothing up, and neither waits nor calls OnStall.
 func (g *Generator) Probe() error {
-	g.mu.Lock()
+	g.lock()
 	defer g.mu.Unlock()
 	atMs, _, err := g.readClock()
 	if err != nil {
