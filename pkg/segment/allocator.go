@@ -1,0 +1,146 @@
+package segment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// storeCalls bounds an Allocator's calls to its source that are under way at once.
+const storeCalls = 16
+
+// Config sets up an Allocator. Its zero value is valid.
+type Config struct {
+	// MaxStep is how far the size of a fetch may grow beyond the tag's step; 1,000,000 if 0.
+	// A process that ends skips fewer than twice the greater of the two, beside a batch in flight.
+	MaxStep int64
+	// End is the first number that is never served; the greatest int64 if 0.
+	End int64
+	// OnChange, unless nil, is called when a tag's fetches start to fail, and with a nil error when
+	// they work again.
+	OnChange func(tag string, err error)
+}
+
+// Allocator holds the counters of one Source. It starts no goroutine and makes no call until a
+// counter is asked for. It is safe for concurrent use.
+type Allocator struct {
+	source Source
+	config Config
+	slots  chan struct{}
+	names  directory
+
+	ctx     context.Context // ends at Close
+	cancel  context.CancelCauseFunc
+	spawnMu sync.Mutex // orders spawn and Close
+	running sync.WaitGroup
+
+	mu       sync.RWMutex
+	counters map[string]*Counter
+}
+
+// NewAllocator returns an allocator, which the caller must Close.
+func NewAllocator(source Source, config Config) *Allocator {
+	config.MaxStep, config.End = cmp.Or(config.MaxStep, 1_000_000), cmp.Or(config.End, math.MaxInt64)
+	a := &Allocator{source: source, config: config, slots: make(chan struct{}, storeCalls), counters: map[string]*Counter{}}
+	a.ctx, a.cancel = context.WithCancelCause(context.Background())
+	return a
+}
+
+// Counter returns the counter of a tag. A tag that was just created is found at once, unless
+// unknown names are flooding in, when it can take a quarter of a second. The name is not retained.
+func (a *Allocator) Counter(ctx context.Context, name string) (*Counter, error) {
+	a.mu.RLock()
+	c := a.counters[name]
+	a.mu.RUnlock()
+	if c != nil {
+		return c, nil
+	}
+	return a.add(ctx, strings.Clone(name))
+}
+
+func (a *Allocator) add(ctx context.Context, name string) (*Counter, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	if err := a.names.find(ctx, a, name); err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.counters[name] == nil {
+		a.counters[name] = &Counter{name: name, allocator: a}
+		a.counters[name].open.Store(noBlock)
+	}
+	return a.counters[name], nil
+}
+
+// Status is the state of one counter in this process.
+type Status struct {
+	// Tag is as of the last fetch, and has only its Name before the first.
+	Tag
+	Buffered, Served int64
+	// FetchSize is the step as the rate has adjusted it.
+	FetchSize int64
+	// Err is why the last fetch failed, or nil.
+	Err error
+}
+
+// Status returns the state of every counter that has been asked for, in order of name.
+func (a *Allocator) Status() []Status {
+	a.mu.RLock()
+	counters := slices.Collect(maps.Values(a.counters))
+	a.mu.RUnlock()
+	statuses := make([]Status, len(counters))
+	for i, c := range counters {
+		c.mu.Lock()
+		b := c.open.Load()
+		left := max(b.Count-b.taken.Load(), 0)
+		statuses[i] = Status{c.tag, c.buffered() + left, c.served - left, c.size, c.failure}
+		statuses[i].Name = c.name
+		c.mu.Unlock()
+	}
+	slices.SortFunc(statuses, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
+	return statuses
+}
+
+// Close ends the fetches under way. Values that are buffered can still be taken.
+func (a *Allocator) Close() {
+	a.spawnMu.Lock()
+	a.cancel(fmt.Errorf("%w: the allocator is closed", ErrUnavailable))
+	a.spawnMu.Unlock()
+	a.running.Wait()
+}
+
+// spawn runs work that outlives the caller who set it off, and reports false after Close.
+func (a *Allocator) spawn(work func(context.Context)) bool {
+	a.spawnMu.Lock()
+	defer a.spawnMu.Unlock()
+	if a.ctx.Err() != nil {
+		return false
+	}
+	a.running.Go(func() { work(a.ctx) })
+	return true
+}
+
+// callStore bounds a call, and marks an error of the store's own as ErrUnavailable.
+func (a *Allocator) callStore(ctx context.Context, call func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	select {
+	case a.slots <- struct{}{}:
+		err = call(ctx)
+		<-a.slots
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err == nil || errors.Is(err, ErrUnknownTag) || errors.Is(err, ErrExhausted) || errors.Is(err, ErrMovedBack) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}

@@ -1,0 +1,147 @@
+package segment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	fetchTimeout = 2 * time.Second
+	retryPause   = 100 * time.Millisecond
+	// horizon is how long a fetch should last at the present rate, and so the outage that a
+	// counter in steady use rides out.
+	horizon = 10 * time.Minute
+)
+
+// fetcher is the part of a Counter that talks to the store, one fetch at a time.
+type fetcher struct {
+	tag  Tag   // as the last fetch left it; its Next is the counter's high-water mark
+	size int64 // of the last fetch, not counting what a batch added
+
+	fetching      bool
+	fetchedAt     time.Time // when the last fetch began
+	servedAtFetch int64
+
+	failure error // of the last fetch
+	retryAt time.Time
+}
+
+// fetchIfDue needs c.mu.
+func (c *Counter) fetchIfDue() {
+	low := !c.tag.Strict && c.size > 0 && c.buffered() <= c.size*9/10
+	if c.fetching || len(c.waiters) == 0 && !low {
+		return
+	}
+	now := time.Now()
+	if len(c.waiters) == 0 && (now.Before(c.retryAt) || c.failure != nil && c.served == c.servedAtFetch) {
+		return // after a failure it takes a caller to try again, so an idle counter leaves the store alone
+	}
+	// The size follows the rate, by a factor of two at most.
+	rate := float64(c.served-c.servedAtFetch) / max(now.Sub(c.fetchedAt).Seconds(), 1e-6)
+	size := int64(min(max(rate*horizon.Seconds(), float64(c.size/2)), float64(2*c.size)))
+	request := fetch{c.tag.Next, min(size, c.allocator.config.MaxStep), slices.Clone(c.waiters)}
+	c.fetchedAt, c.servedAtFetch = now, c.served
+	c.fetching = c.allocator.spawn(func(ctx context.Context) { c.run(ctx, request) })
+}
+
+// fetch is one trip to the store, shared by all who were waiting when it began.
+type fetch struct {
+	highWater, size int64
+	waiters         []*waiter
+}
+
+// plan returns what to reserve of the tag as it stands, and the tag after that.
+func (f fetch) plan(tag Tag, end int64) (Range, Tag, error) {
+	if err := tag.Validate(); err != nil {
+		return Range{}, tag, fmt.Errorf("tag %s is stored with %s", tag.Name, err.Error()) // not the caller's fault, so not ErrInvalid
+	}
+	if tag.Next < f.highWater {
+		return Range{}, tag, fmt.Errorf(
+			"%w: tag %s is at %d, and this node had reserved up to %d; find the greatest value in use on any node, then run `firn tag advance %[2]s --to N` above it",
+			ErrMovedBack, tag.Name, tag.Next, f.highWater)
+	}
+	var count int64
+	for _, w := range f.waiters {
+		if w.count == oneRange {
+			count += tag.rangeSize()
+		} else {
+			count += w.count
+		}
+	}
+	if !tag.Strict {
+		count = max(count, f.size, tag.Step)
+	}
+	reserved, next := tag.reserve(count, end)
+	if reserved.Count == 0 && count > 0 {
+		return Range{}, tag, fmt.Errorf("%w: tag %s has no values left below %d", ErrExhausted, tag.Name, end)
+	}
+	tag.Next = next
+	return reserved, tag, nil
+}
+
+func (c *Counter) run(ctx context.Context, f fetch) {
+	var reserved Range
+	var tag Tag
+	err := c.allocator.callStore(ctx, func(ctx context.Context) error {
+		return c.allocator.source.UpdateTag(ctx, c.name, func(stored Tag) (next int64, err error) {
+			reserved, tag, err = f.plan(stored, c.allocator.config.End)
+			return tag.Next, err
+		})
+	})
+
+	c.lock()
+	changed := (err == nil) != (c.failure == nil) || errors.Is(err, ErrMovedBack) != errors.Is(c.failure, ErrMovedBack)
+	c.fetching, c.failure = false, err
+	if err == nil {
+		c.tag, c.size = tag, max(f.size, tag.Step)
+		c.deliver(reserved, f.waiters)
+	} else {
+		c.fail(err)
+	}
+	c.unlock()
+	if report := c.allocator.config.OnChange; changed && report != nil && ctx.Err() == nil {
+		report(c.name, err)
+	}
+}
+
+// The methods below need c.mu.
+
+// deliver adds a range to the buffer and serves the waiters in order. A strict tag serves only those
+// who asked before the range was reserved, and keeps nothing.
+func (c *Counter) deliver(reserved Range, asked []*waiter) {
+	if last := len(c.ranges) - 1; last >= 0 && adjoin(c.ranges[last], reserved) {
+		c.ranges[last].Count += reserved.Count
+	} else if reserved.Count > 0 {
+		c.ranges = append(c.ranges, reserved)
+	}
+	c.waiters = slices.DeleteFunc(c.waiters, func(w *waiter) (served bool) {
+		if c.tag.Strict {
+			i := slices.Index(asked, w) // both lists are in order of arrival
+			if asked = asked[i+1:]; i < 0 {
+				return false
+			}
+		}
+		if w.got, served = c.cut(nil, w.count); served {
+			close(w.done)
+		}
+		return served
+	})
+	if c.tag.Strict {
+		c.ranges = nil
+	}
+}
+
+func (c *Counter) fail(err error) {
+	c.retryAt = time.Now().Add(retryPause)
+	if errors.Is(err, ErrMovedBack) || errors.Is(err, ErrUnknownTag) {
+		c.ranges = nil // the store may give these to another node
+	}
+	for _, w := range c.waiters {
+		w.err = err
+		close(w.done)
+	}
+	c.waiters = nil
+}
