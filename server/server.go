@@ -20,6 +20,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -39,6 +40,9 @@ type Options struct {
 // Backend is what a Server answers from. The caller closes its parts after Run has returned.
 type Backend struct {
 	IDs IDSource
+	// Counters may be nil, and its routes then answer 501. So they do, with the error's message,
+	// when its source fails with an error that wraps [errors.ErrUnsupported].
+	Counters *segment.Allocator
 }
 
 // IDSource issues Snowflake IDs, as a [coordinator.Node] does. Its methods are safe for concurrent
