@@ -17,10 +17,14 @@ const racers = 6
 
 func (s *suite) race(run func(racer int, store coordinator.Store) error) {
 	s.Helper()
+	s.wantErr(raceClients(s.connect, run), nil)
+}
+
+func raceClients[Client any](connect func() Client, run func(racer int, store Client) error) error {
 	var group errgroup.Group
 	start := make(chan struct{})
 	for pair := range racers / 2 {
-		store := s.connect()
+		store := connect()
 		for i := range 2 {
 			group.Go(func() error {
 				<-start
@@ -29,7 +33,7 @@ func (s *suite) race(run func(racer int, store coordinator.Store) error) {
 		}
 	}
 	close(start)
-	s.wantErr(group.Wait(), nil)
+	return group.Wait()
 }
 
 func racingInits(s *suite) {
