@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+)
+
+// measureSingles compares /id with the other ways to get one ID for one round trip.
+func measureSingles(ctx context.Context, r *rig, out *report) error {
+	node, nodeErr := r.startFirn(ctx)
+	limitServer, limitErr := r.startPeer(ctx, peerLimit)
+	homemadeServer, homemadeErr := r.startPeer(ctx, peerHomemade)
+	redisServer, redisErr := r.startRedis(ctx)
+	if err := errors.Join(nodeErr, limitErr, homemadeErr, redisErr); err != nil {
+		return err
+	}
+	outcomes, err := interleave(ctx, r.rounds,
+		r.wrk(ctx, node.url("/id"), usualConnections),
+		r.wrk(ctx, limitServer.url("/id"), usualConnections),
+		r.wrk(ctx, homemadeServer.url("/id"), usualConnections),
+		r.incr(ctx, redisServer))
+	if err != nil {
+		return err
+	}
+	firn, limit, homemade, redis := outcomes[0], outcomes[1], outcomes[2], outcomes[3]
+	const rate, latency = "`/id`, requests/s", "`/id`, p99 in ms"
+	out.ratio(rate, firn.perSecond, "the limit", limit.perSecond, atLeast(0.95))
+	out.ratio(rate, firn.perSecond, "net/http + bwmarrin", homemade.perSecond, target{})
+	out.ratio(rate, firn.perSecond, "Redis `INCR`", redis.perSecond, target{})
+	out.ratio(latency, firn.p99Ms, "the limit", limit.p99Ms, atMost(1.2))
+	out.ratio(latency, firn.p99Ms, "net/http + bwmarrin", homemade.p99Ms, target{})
+	out.ratio(latency, firn.p99Ms, "Redis `INCR`", redis.p99Ms, target{})
+	out.chart("One ID a request, in requests a second",
+		bar{"fasthttp, a constant (the limit)", limit.perSecond}, bar{"firn /id", firn.perSecond},
+		bar{"Redis INCR", redis.perSecond}, bar{"net/http + bwmarrin/snowflake", homemade.perSecond})
+
+	// A running node does not tell its allocations, so they come from the handler's own benchmark.
+	text, err := output(r.goTool(ctx, "test", "-run=^$", "-bench=^BenchmarkID$", "-benchtime=100000x", "./server"))
+	if err != nil {
+		return err
+	}
+	allocations, err := numberIn(text, `(\d+) allocs/op`)
+	if err != nil {
+		return err
+	}
+	out.figure("`/id`, allocations a request", allocations, exactly(0))
+	return nil
+}

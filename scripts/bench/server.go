@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const startPatience = 30 * time.Second
+
+var httpClient = &http.Client{Timeout: 10 * time.Second}
+
+// server is a process that listens on loopback, pinned to the server's core.
+type server struct {
+	address string
+	// startup is the time from the start of the process to its first good answer.
+	startup time.Duration
+	cmd     *exec.Cmd
+	exited  chan struct{}
+}
+
+func (s *server) url(path string) string { return "http://" + s.address + path }
+
+func (s *server) kill() {
+	_ = s.cmd.Process.Kill() // fails only if it has gone already
+	<-s.exited
+}
+
+// startFirn starts a node in a new cluster, unless the flags name a --zk-root.
+func (r *rig) startFirn(ctx context.Context, flags ...string) (*server, error) {
+	name := r.newName()
+	if !slices.Contains(flags, "--zk-root") {
+		flags = append(flags, "--zk-root", "/"+name)
+	}
+	return r.start(ctx, issuesIDs, func(address string) []string {
+		return append([]string{
+			r.firnPath(), "serve", "--listen", address, "--zk", r.zooKeeper.Addr(),
+			"--name", name, "--data-dir", filepath.Join(r.dir, name),
+		}, flags...)
+	})
+}
+
+// start runs a command on a free port, and waits until it is ready. The server lasts until the end
+// of the section.
+func (r *rig) start(ctx context.Context, ready func(*server) error, command func(address string) []string) (*server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &server{address: listener.Addr().String(), exited: make(chan struct{})}
+	listener.Close()
+
+	var log bytes.Buffer
+	s.cmd = pinned(ctx, r.serverCore, command(s.address)...)
+	s.cmd.Stdout, s.cmd.Stderr = &log, &log
+	s.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FIRN_") })
+	began := time.Now()
+	if err := s.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(s.exited)
+		_ = s.cmd.Wait() // an early exit shows as requests that fail
+	}()
+	r.servers = append(r.servers, s)
+
+	for err = ready(s); err != nil; err = ready(s) {
+		select {
+		case <-s.exited:
+			return nil, fmt.Errorf("%s did not get ready: %w; it logged:\n%s", s.cmd, err, &log)
+		case <-time.After(time.Millisecond):
+		}
+		if time.Since(began) > startPatience {
+			s.kill()
+		}
+	}
+	s.startup = time.Since(began)
+	return s, nil
+}
+
+func (r *rig) stopServers() {
+	for _, s := range r.servers {
+		s.kill()
+	}
+	r.servers = nil
+}
+
+func issuesIDs(s *server) error {
+	_, err := get(s.url("/id"))
+	return err
+}
+
+func get(url string) (string, error) {
+	response, err := httpClient.Get(url)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("GET %s: %s: %s", url, response.Status, body)
+	}
+	return string(body), err
+}
+
+// converse sends a line to a plain TCP server, and returns all that it says before it hangs up.
+func converse(address, line string) (string, error) {
+	conn, err := net.DialTimeout("tcp", address, httpClient.Timeout)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	if err := conn.SetDeadline(time.Now().Add(httpClient.Timeout)); err != nil {
+		return "", err
+	}
+	if _, err := io.WriteString(conn, line); err != nil {
+		return "", err
+	}
+	answer, err := io.ReadAll(conn)
+	return string(answer), err
+}
