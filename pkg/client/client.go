@@ -1,0 +1,148 @@
+// Package client fetches IDs from firn nodes over HTTP.
+//
+// A [Client] asks the first of its nodes that is not failing, and moves down the list when one
+// fails. With [Config.PrefetchMaxAge] it fetches ahead, and [Client.Next] answers from memory.
+// No failure can repeat an ID: an answer is used whole and once, or not at all.
+//
+// A call passes through the file of its route, retry.go, breaker.go and request.go. The package
+// needs only the standard library and package snowflake.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/firn-id/firn/pkg/snowflake"
+)
+
+const (
+	defaultAttemptTimeout = snowflake.MaxWait + time.Second // outlasts a node's own longest wait
+	defaultMaxWait        = 5 * time.Second
+	defaultExtraAttempts  = 3
+	idleConnsPerNode      = 64
+	idleConnTimeout       = 90 * time.Second // a node closes its end after two minutes
+	maxHeaderBytes        = 64 << 10
+)
+
+// Config sets up a Client. Only URLs is required; zero means the default.
+type Config struct {
+	// URLs lists nodes of one cluster, most preferred first. Each is host:port or an http(s) URL,
+	// which may have a path prefix, and user:password for basic authentication.
+	URLs []string
+	// AttemptTimeout bounds one request to one node, from dialling to the last byte. Default 6 s.
+	AttemptTimeout time.Duration
+	// MaxAttempts bounds the requests for one batch. Default: the number of URLs, plus 3.
+	MaxAttempts int
+	// MaxWait bounds the sum of the pauses between those attempts. Default 5 s.
+	MaxWait time.Duration
+	// PrefetchMaxAge, if set, makes Next serve IDs that were fetched ahead. They are dropped this
+	// long after they were asked for, so it should be many round trips, such as a second.
+	PrefetchMaxAge time.Duration
+	// Transport replaces the client's own, as for TLS settings. Close leaves it open.
+	Transport http.RoundTripper
+}
+
+func (c Config) validate() error {
+	switch {
+	case len(c.URLs) == 0:
+		return errors.New("no URLs: give at least one node")
+	case c.AttemptTimeout < 0:
+		return fmt.Errorf("AttemptTimeout %s: want 0 or more", c.AttemptTimeout)
+	case c.MaxAttempts < 0:
+		return fmt.Errorf("MaxAttempts %d: want 0 or more", c.MaxAttempts)
+	case c.MaxWait < 0:
+		return fmt.Errorf("MaxWait %s: want 0 or more", c.MaxWait)
+	case c.PrefetchMaxAge != 0 && c.PrefetchMaxAge < time.Millisecond:
+		return fmt.Errorf("PrefetchMaxAge %s: want 1ms or more, or 0 for no prefetch", c.PrefetchMaxAge)
+	}
+	return nil
+}
+
+// Client is safe for concurrent use. Make one for a process, and close it at the end.
+type Client struct {
+	config       Config
+	nodes        []*node
+	ownTransport *http.Transport // nil if the caller gave one
+	prefetcher   *prefetcher     // nil without prefetch
+
+	life context.Context // ends at Close
+
+	mu         sync.Mutex // keeps work from starting once Close waits for it
+	end        context.CancelFunc
+	background sync.WaitGroup
+}
+
+// New checks the config. It sends nothing before the first call.
+func New(config Config) (*Client, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	c := new(Client)
+	for i, text := range config.URLs {
+		n, err := parseNode(text)
+		if err != nil {
+			return nil, fmt.Errorf("%w (URL %d of %d)", err, i+1, len(config.URLs))
+		}
+		c.nodes = append(c.nodes, n)
+	}
+	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, defaultAttemptTimeout)
+	config.MaxAttempts = cmp.Or(config.MaxAttempts, len(c.nodes)+defaultExtraAttempts)
+	config.MaxWait = cmp.Or(config.MaxWait, defaultMaxWait)
+	if config.Transport == nil {
+		c.ownTransport = &http.Transport{
+			Proxy:                  http.ProxyFromEnvironment,
+			MaxIdleConnsPerHost:    idleConnsPerNode,
+			IdleConnTimeout:        idleConnTimeout,
+			TLSHandshakeTimeout:    config.AttemptTimeout,
+			MaxResponseHeaderBytes: maxHeaderBytes,
+			DisableCompression:     true,
+			DialContext:            (&net.Dialer{Timeout: config.AttemptTimeout}).DialContext,
+		}
+		config.Transport = c.ownTransport
+	}
+	c.config = config
+	c.life, c.end = context.WithCancel(context.Background())
+	if config.PrefetchMaxAge > 0 {
+		c.prefetcher = newPrefetcher(c)
+	}
+	return c, nil
+}
+
+// Close drops prefetched IDs, and ends background work and connections. Calls in flight and later
+// ones fail with [ErrClosed]. It may be called more than once, and its error is always nil.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.background.Wait()
+	if c.prefetcher != nil {
+		c.prefetcher.drop()
+	}
+	if c.ownTransport != nil {
+		c.ownTransport.CloseIdleConnections()
+	}
+	return nil
+}
+
+// spawn starts work for Close to wait for, unless the client is closed.
+func (c *Client) spawn(work func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() == nil {
+		c.background.Go(work)
+	}
+}
+
+// interruption returns why a call may not go on, or nil.
+func (c *Client) interruption(ctx context.Context) error {
+	if c.life.Err() != nil {
+		return ErrClosed
+	}
+	return ctx.Err()
+}
