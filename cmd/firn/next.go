@@ -1,55 +1,60 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"net/url"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/firn-id/firn/cmd/firn/internal/idlist"
+	"github.com/firn-id/firn/pkg/client"
+	"github.com/firn-id/firn/pkg/snowflake"
 )
 
-const maxCount = 100_000
+// nextBatchCount is how many IDs are in memory at once.
+const nextBatchCount = 100_000
 
 func nextCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "next",
 		Usage: "Fetch IDs from a node",
-		Description: `Prints one ID a line, in rising order.
+		Description: `Prints one ID a line. It asks the first node that works; the IDs of one node rise.
 
 Examples:
   firn next
-  firn next --count 1000 --url http://10.0.0.5:8080`,
-		Flags:  []cli.Flag{valueFlag("count", "1", "the `NUMBER` of IDs, up to 100000"), urlFlag()},
+  firn next --count 1000000 --url http://10.0.0.5:8080 --url http://10.0.0.6:8080`,
+		Flags:  []cli.Flag{valueFlag("count", "1", "the `NUMBER` of IDs"), urlFlag()},
 		Action: next,
 	}
 }
 
 func next(c *cli.Context) error {
 	flags := flagReader{Context: c}
-	node, count := flags.remote(), read(&flags, "count", 1, parseNumber)
-	if count < 1 || count > maxCount {
-		flags.refuse(fmt.Errorf("--count %d: want 1 to %d", count, maxCount))
+	count := read(&flags, "count", 1, parseNumber[int64])
+	if count < 1 {
+		flags.refuse(fmt.Errorf("--count %d: want 1 or more", count))
 	}
+	nodes := flags.client(client.Config{URLs: flags.urls()})
 	if flags.err != nil {
 		return flags.err
 	}
-	body, err := node.get(c.Context, "ids", url.Values{"count": {strconv.Itoa(count)}})
-	if err != nil {
-		return err
-	}
-	// A script must never take another server's page for an ID.
-	for _, err := range idlist.Read("the answer", bytes.NewReader(body)) {
-		if err != nil {
-			return node.notANode(string(body))
+	defer nodes.Close()
+
+	ids := make([]snowflake.ID, min(count, nextBatchCount))
+	var text []byte
+	for left := count; left > 0; left -= int64(len(ids)) {
+		ids, text = ids[:min(left, nextBatchCount)], text[:0]
+		if err := nodes.Fill(c.Context, ids); err != nil {
+			if left < count {
+				err = fmt.Errorf("after %d of %d IDs: %w", count-left, count, err)
+			}
+			return withAdvice(err)
 		}
-		count--
+		for _, id := range ids {
+			text = append(strconv.AppendInt(text, int64(id), 10), '\n')
+		}
+		if _, err := c.App.Writer.Write(text); err != nil {
+			return err
+		}
 	}
-	if count != 0 {
-		return node.notANode(string(body))
-	}
-	_, err = c.App.Writer.Write(body)
-	return err
+	return nil
 }

@@ -3,17 +3,20 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/firn-id/firn/pkg/client"
 )
 
 func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "status",
 		Usage: "Show a node's state; exit 1 unless it is ready",
-		Description: `Serves as a health check where there is no curl.
+		Description: `Serves as a health check where there is no curl. Of several nodes, all must be ready.
 
 Examples:
   firn status
@@ -25,25 +28,33 @@ Examples:
 
 func status(c *cli.Context) error {
 	flags := flagReader{Context: c}
-	node := flags.remote()
+	var nodes []*client.Client
+	for _, url := range flags.urls() {
+		// One attempt each: a health check must report a failure, not ride it out.
+		nodes = append(nodes, flags.client(client.Config{URLs: []string{url}, MaxAttempts: 1}))
+	}
 	if flags.err != nil {
 		return flags.err
 	}
-	body, err := node.get(c.Context, "status", nil)
+	var failures []error
+	for i, node := range nodes {
+		if i > 0 && !c.Bool("json") {
+			fmt.Fprintln(c.App.Writer)
+		}
+		failures = append(failures, printStatus(c, node), node.Close())
+	}
+	return errors.Join(failures...)
+}
+
+func printStatus(c *cli.Context, node *client.Client) error {
+	report, err := node.Status(c.Context)
 	if err != nil {
-		return err
-	}
-	var report struct {
-		Ready          bool
-		State, Message string
-	}
-	if json.Unmarshal(body, &report) != nil || report.State == "" {
-		return node.notANode(string(body))
+		return withAdvice(err)
 	}
 	if c.Bool("json") {
-		_, err = c.App.Writer.Write(body)
+		_, err = c.App.Writer.Write(report.JSON)
 	} else {
-		err = printFields(c.App.Writer, body)
+		err = printFields(c.App.Writer, report.JSON)
 	}
 	if err == nil && !report.Ready {
 		return fmt.Errorf("not ready: %s: %s", report.State, report.Message)
