@@ -11,7 +11,7 @@ source scripts/lib/common.sh
 # evidence_of, in lib/common.sh.
 packages=(
 	gcc libc6-dev # the race detector links through cgo
-	zookeeper
+	zookeeper mariadb-server postgresql redis-server
 )
 
 require_go

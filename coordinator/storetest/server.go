@@ -103,20 +103,15 @@ func (s *Server) dataDir() string   { return filepath.Join(s.dir, "version-2") }
 func (s *Server) backupDir() string { return filepath.Join(s.dir, "backup") }
 func (s *Server) logFile() string   { return filepath.Join(s.dir, "server.log") }
 
-func (s *Server) launch() error {
+func (s *Server) launch() (err error) {
 	if s.process != nil && s.process.running() {
 		return nil
-	}
-	log, err := os.Create(s.logFile())
-	if err != nil {
-		return err
 	}
 	cmd := java("slf4j-simple.jar", "-Dzookeeper.admin.enableServer=false", "-Dzookeeper.preAllocSize=1024",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"org.apache.zookeeper.server.quorum.QuorumPeerMain", filepath.Join(s.dir, "zoo.cfg"))
-	cmd.Stdout, cmd.Stderr = log, log
-	s.process, err = startProcess(cmd)
-	return errors.Join(err, log.Close())
+	s.process, err = startLogged(cmd, s.logFile())
+	return err
 }
 
 func (s *Server) end(signal os.Signal) {
@@ -133,8 +128,7 @@ func (s *Server) await(ready func() bool) error {
 		return ready(), nil
 	})
 	if err != nil {
-		log, _ := os.ReadFile(s.logFile()) // the error stands without it
-		return fmt.Errorf("ZooKeeper at %s: %w; its log ends:\n%s", s.addr, err, log[max(0, len(log)-2000):])
+		return fmt.Errorf("ZooKeeper at %s: %w; its log ends:\n%s", s.addr, err, tail(s.logFile()))
 	}
 	return nil
 }

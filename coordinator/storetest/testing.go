@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"errors"
+	"io"
 	"os"
 	"testing"
 )
@@ -11,6 +12,12 @@ import (
 func NewZooKeeper(tb testing.TB, size int) *ZooKeeper {
 	tb.Helper()
 	z, err := StartZooKeeper(size)
+	return closedWithTest(tb, z, err)
+}
+
+// closedWithTest takes the results of starting a server or a client.
+func closedWithTest[T io.Closer](tb testing.TB, started T, err error) T {
+	tb.Helper()
 	if errors.Is(err, ErrNotInstalled) && os.Getenv("FIRN_TEST_REQUIRE_SERVERS") != "1" {
 		tb.Skip(err)
 	}
@@ -18,11 +25,11 @@ func NewZooKeeper(tb testing.TB, size int) *ZooKeeper {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() {
-		if err := z.Close(); err != nil {
+		if err := started.Close(); err != nil {
 			tb.Error(err)
 		}
 	})
-	return z
+	return started
 }
 
 // NewProxy starts a proxy to target that ends with the test.

@@ -37,6 +37,8 @@ evidence_of() {
 	case $1 in
 	debian-archive-keyring) echo /usr/share/keyrings/debian-archive-keyring.gpg ;;
 	libc6-dev) echo /usr/include/stdlib.h ;;
+	mariadb-server) echo /usr/sbin/mariadbd ;;
+	postgresql) printf '%s\n' /usr/lib/postgresql/*/bin/postgres | tail -n 1 ;;
 	zookeeper) echo /usr/share/zookeeper/bin/zkCli.sh ;;
 	*) echo "$1" ;;
 	esac
