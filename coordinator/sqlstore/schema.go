@@ -13,21 +13,29 @@ const schemaVersion = 1
 // parent, so that emptying or dropping either table shows.
 const anchorWorker = -1
 
-// All tables but firn_workers have one row, with id 1.
 const schemaTable = "firn_schema (id INTEGER PRIMARY KEY, version BIGINT NOT NULL)"
 
-var dataTables = []string{
+// tables are the definitions that one feature needs, beside schemaTable.
+type tables []string
+
+// All but firn_workers have one row, with id 1, as firn_schema has.
+var workerTables = tables{
 	"firn_clock (id INTEGER PRIMARY KEY, touched_ms BIGINT NOT NULL)",
-	"firn_identity (id INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+	"firn_identity (id INTEGER PRIMARY KEY, data {bytes} NOT NULL)",
 	"firn_worker_counter (id INTEGER PRIMARY KEY, parent BIGINT NOT NULL, next_worker BIGINT NOT NULL)",
-	"firn_workers (worker BIGINT PRIMARY KEY, version BIGINT NOT NULL, data BLOB NOT NULL)",
+	"firn_workers (worker BIGINT PRIMARY KEY, version BIGINT NOT NULL, data {bytes} NOT NULL)",
 }
 
 var errNoSchema = errors.New("firn_schema is empty")
 
 // checkSchema runs in every transaction, as a newer firn may upgrade a shared database at any time.
+// Its row is also the lock of exclusive transactions.
 func checkSchema(t *transaction) error {
-	version, found := t.number("SELECT version FROM firn_schema WHERE id = 1")
+	query := "SELECT version FROM firn_schema WHERE id = 1"
+	if t.access == exclusive {
+		query += " {lock}"
+	}
+	version, found := t.number(query)
 	if !found {
 		return errNoSchema
 	}
@@ -38,16 +46,16 @@ func checkSchema(t *transaction) error {
 	return nil
 }
 
-// createSchema adds the tables that are missing, unless the others are of an unknown version.
-func createSchema(t *transaction) error {
-	t.exec("CREATE TABLE IF NOT EXISTS " + schemaTable)
+// create adds the tables that are missing, unless the others are of an unknown version.
+func (ts tables) create(t *transaction) error {
+	t.exec("CREATE TABLE IF NOT EXISTS " + schemaTable + " {engine}")
 	if err := checkSchema(t); errors.Is(err, errNoSchema) {
 		t.exec("INSERT INTO firn_schema (id, version) VALUES (1, ?)", schemaVersion)
 	} else if err != nil {
 		return err
 	}
-	for _, table := range dataTables {
-		t.exec("CREATE TABLE IF NOT EXISTS " + table)
+	for _, table := range ts {
+		t.exec("CREATE TABLE IF NOT EXISTS " + table + " {engine}")
 	}
 	return nil
 }

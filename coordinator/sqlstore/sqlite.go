@@ -15,10 +15,9 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// sqliteOptions make commits durable and take the write lock at BEGIN. SQLite's own wait for a lock
-// ignores contexts, and is skipped when two processes switch to WAL at once, so it is kept short
-// and the store retries around it.
-const sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)" +
+// sqliteOptions make commits durable. SQLite's own wait for a lock ignores contexts, and is skipped
+// when two processes switch to WAL at once, so it is kept short and the store retries around it.
+const sqliteOptions = "_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)" +
 	"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
 
 // OpenSQLite opens the database file at path, creating it and its folder if need be. Processes on
@@ -54,8 +53,8 @@ func openSQLite(path string) (*Store, error) {
 	db.SetMaxOpenConns(1)
 
 	file := &sqliteFile{}
-	store := &Store{db: db, dialect: file}
-	err = store.retryBusy(context.Background(), db.Ping)
+	store := &Store{db: db, dialect: sqliteDialect, file: file}
+	err = store.retryRaces(context.Background(), db.Ping)
 	if err == nil {
 		file.path, err = filepath.EvalSymlinks(path)
 	}
@@ -69,37 +68,43 @@ func openSQLite(path string) (*Store, error) {
 	return store, nil
 }
 
-// sqliteFile is the dialect of one SQLite database.
+var sqliteDialect = &dialect{
+	words: strings.NewReplacer(
+		"{bytes}", "BLOB", "{name}", "TEXT", "{touched}", "", "{engine}", "", "{tag}", "biz_tag",
+		"{lock}", "", // a writer holds the whole file
+		"{now_ms}", "CAST(ROUND(unixepoch('subsec') * 1000) AS BIGINT)",
+	),
+	beginReading: []string{"BEGIN"},
+	beginWriting: []string{"BEGIN IMMEDIATE"},
+	local:        true,
+	classify: func(err error) failure {
+		const primaryCode = 0xff
+		switch cause, ok := errors.AsType[*sqlite.Error](err); {
+		case ok && cause.Code()&primaryCode == sqlite3.SQLITE_BUSY:
+			return lostRace
+		case ok && strings.Contains(cause.Error(), "no such table"):
+			return missingTable
+		}
+		return otherFailure
+	},
+}
+
+// sqliteFile is the file that a store opened.
 type sqliteFile struct {
 	path   string
 	opened fs.FileInfo
 }
 
-func (*sqliteFile) nowMs() string { return "CAST(ROUND(unixepoch('subsec') * 1000) AS BIGINT)" }
-
-// statementContext lets a transaction finish once begun. It is local and short, and an interrupt
-// would cost the connection.
-func (*sqliteFile) statementContext(ctx context.Context) context.Context {
-	return context.WithoutCancel(ctx)
-}
-
-func (*sqliteFile) isBusy(err error) bool {
-	const primaryCode = 0xff
-	cause, ok := errors.AsType[*sqlite.Error](err)
-	return ok && cause.Code()&primaryCode == sqlite3.SQLITE_BUSY
-}
-
-func (*sqliteFile) isMissingTable(err error) bool {
-	cause, ok := errors.AsType[*sqlite.Error](err)
-	return ok && strings.Contains(cause.Error(), "no such table")
-}
-
-// detached notices a deleted or replaced file. SQLite would go on writing to the old one, unseen by
-// processes that start later and number their workers from 0 again.
-func (f *sqliteFile) detached() (bool, error) {
-	current, err := os.Stat(f.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return true, nil
+// checkAttached returns errDetached for a deleted or replaced file. SQLite would go on writing to
+// the old one, unseen by processes that start later and count from the beginning again. A nil file
+// stands for a database server, and passes.
+func (f *sqliteFile) checkAttached() error {
+	if f == nil {
+		return nil
 	}
-	return err == nil && !os.SameFile(f.opened, current), err
+	current, err := os.Stat(f.path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(f.opened, current) {
+		return errDetached
+	}
+	return err
 }

@@ -189,14 +189,14 @@ func TestWaitForALockEndsWithTheContext(t *testing.T) {
 	path := tempFile(t)
 	s := open(t, path)
 	join(t, s)
-	lock, err := open(t, path).db.BeginTx(t.Context(), writing)
-	check(t, err)
+	holder := open(t, path)
+	run(t, holder, "BEGIN IMMEDIATE")
 	list(t, s) // readers do not wait
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	if _, err := s.Now(ctx); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want the deadline", err)
 	}
-	check(t, lock.Rollback())
+	run(t, holder, "ROLLBACK")
 	join(t, s)
 }

@@ -1,16 +1,20 @@
-// Package sqlstore keeps a cluster's worker records in an SQL database. [OpenSQLite] opens the
-// embedded one, which makes IDs unique among the processes of one host.
+// Package sqlstore keeps a cluster's worker records, counters and pins in an SQL database. [Open]
+// connects to MySQL, MariaDB or PostgreSQL. [OpenSQLite] opens the embedded database, which makes
+// IDs unique among the processes of one host.
 //
-// Tables are named firn_* and are created on first use. A record's key is its worker number.
+// Counters are rows of Leaf's table leaf_alloc; all other tables are named firn_*. Each feature
+// creates its own tables on first use. A record's key is its worker number.
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/firn-id/firn/coordinator"
@@ -21,10 +25,11 @@ var (
 	errDetached = errors.New("the database was deleted or replaced while open; restart firn")
 )
 
-// Store is a [coordinator.NumberedStore] on an SQL database.
+// Store is a [coordinator.NumberedStore] and a segment.Source on an SQL database.
 type Store struct {
 	db      *sql.DB
-	dialect dialect
+	dialect *dialect
+	file    *sqliteFile // nil for a database server
 	address string
 }
 
@@ -38,8 +43,8 @@ func (s *Store) Address() string { return s.address }
 
 // Now implements [coordinator.Store].
 func (s *Store) Now(ctx context.Context) (nowMs int64, err error) {
-	err = s.transact(ctx, writing, func(t *transaction) error {
-		nowMs = s.clock(t)
+	err = s.transact(ctx, workerTables, exclusive, func(t *transaction) error {
+		nowMs = clock(t)
 		t.exec("DELETE FROM firn_clock")
 		t.exec("INSERT INTO firn_clock (id, touched_ms) VALUES (1, ?)", nowMs)
 		return nil
@@ -49,7 +54,7 @@ func (s *Store) Now(ctx context.Context) (nowMs int64, err error) {
 
 // Init implements [coordinator.Store].
 func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) error {
-	return s.transact(ctx, writing, func(t *transaction) error {
+	return s.transact(ctx, workerTables, exclusive, func(t *transaction) error {
 		parent, _, err := s.counter(t)
 		if errors.Is(err, errNoParent) {
 			parent = 1 + rand.Int64N(math.MaxInt64)
@@ -86,7 +91,7 @@ func (s *Store) List(ctx context.Context, _ string) (coordinator.Snapshot, error
 
 // Create implements [coordinator.Store]. The label is not kept.
 func (s *Store) Create(ctx context.Context, _ string, data []byte, limit int64) (entry coordinator.Entry, err error) {
-	err = s.transact(ctx, writing, func(t *transaction) error {
+	err = s.transact(ctx, workerTables, exclusive, func(t *transaction) error {
 		_, worker, err := s.counter(t)
 		if err != nil {
 			return err
@@ -109,7 +114,7 @@ func (s *Store) CreateAt(ctx context.Context, worker int64, data []byte) (entry 
 	if worker < 0 {
 		return entry, fmt.Errorf("worker %d is negative", worker)
 	}
-	err = s.transact(ctx, writing, func(t *transaction) error {
+	err = s.transact(ctx, workerTables, exclusive, func(t *transaction) error {
 		if _, _, err := s.counter(t); err != nil {
 			return err
 		}
@@ -124,7 +129,9 @@ func (s *Store) CreateAt(ctx context.Context, worker int64, data []byte) (entry 
 
 // Swap implements [coordinator.Store]. Records count as gone while their parent is.
 func (s *Store) Swap(ctx context.Context, entries []coordinator.Entry) (nowMs int64, err error) {
-	err = s.transact(ctx, writing, func(t *transaction) error {
+	// Rows that are locked in one order cannot deadlock.
+	entries = slices.SortedFunc(slices.Values(entries), func(a, b coordinator.Entry) int { return cmp.Compare(a.Key, b.Key) })
+	err = s.transact(ctx, workerTables, writing, func(t *transaction) error {
 		if _, _, err := s.counter(t); errors.Is(err, errNoParent) || errors.Is(err, errDetached) {
 			return fmt.Errorf("%w: %w", coordinator.ErrConflict, err)
 		} else if err != nil {
@@ -136,14 +143,14 @@ func (s *Store) Swap(ctx context.Context, entries []coordinator.Entry) (nowMs in
 				return coordinator.ErrConflict
 			}
 		}
-		nowMs = s.clock(t)
+		nowMs = clock(t)
 		return nil
 	})
 	return nowMs, err
 }
 
 func (s *Store) snapshot(ctx context.Context, entries func(*transaction) []coordinator.Entry) (snapshot coordinator.Snapshot, err error) {
-	err = s.transact(ctx, reading, func(t *transaction) (err error) {
+	err = s.transact(ctx, workerTables, reading, func(t *transaction) (err error) {
 		snapshot = coordinator.Snapshot{}
 		t.each(func(rows *sql.Rows) error {
 			err := rows.Scan(&snapshot.Identity)
@@ -167,10 +174,8 @@ func (s *Store) snapshot(ctx context.Context, entries func(*transaction) []coord
 
 // counter returns the parent and the next worker, or errNoParent or errDetached.
 func (s *Store) counter(t *transaction) (parent, nextWorker int64, err error) {
-	if detached, err := s.dialect.detached(); err != nil {
+	if err := s.file.checkAttached(); err != nil {
 		return 0, 0, err
-	} else if detached {
-		return 0, 0, errDetached
 	}
 	t.each(func(rows *sql.Rows) error { return rows.Scan(&parent, &nextWorker) },
 		"SELECT c.parent, c.next_worker FROM firn_worker_counter c JOIN firn_workers w ON w.version = c.parent WHERE w.worker = ?",
@@ -181,8 +186,8 @@ func (s *Store) counter(t *transaction) (parent, nextWorker int64, err error) {
 	return parent, nextWorker, nil
 }
 
-func (s *Store) clock(t *transaction) int64 {
-	nowMs, _ := t.number("SELECT " + s.dialect.nowMs())
+func clock(t *transaction) int64 {
+	nowMs, _ := t.number("SELECT {now_ms}")
 	return nowMs
 }
 

@@ -3,34 +3,38 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
 )
 
-// maxBusyWait bounds the wait for another process's lock.
-const maxBusyWait = 10 * time.Second
+// maxWait bounds a transaction with all its tries, for a caller whose context would allow more.
+const maxWait = 10 * time.Second
 
-// dialect is what differs between databases.
-type dialect interface {
-	// nowMs is an SQL expression for the database's clock, in Unix ms.
-	nowMs() string
-	// statementContext derives the context that a transaction runs under from its caller's.
-	statementContext(ctx context.Context) context.Context
-	// isBusy reports that nothing was committed and that another try may succeed.
-	isBusy(err error) bool
-	isMissingTable(err error) bool
-	// detached reports that the open database is no longer the one at the store's address.
-	detached() (bool, error)
-}
+// access is what a transaction may do.
+type access int
+
+const (
+	reading access = iota
+	// writing must lock, or compare and swap, the rows that it depends on.
+	writing
+	// exclusive runs alone among its kind, so it can check for a row and then insert it.
+	exclusive
+)
 
 // transaction runs statements until one fails, and skips the rest. Nothing is committed after a
 // failure, and that failure outranks whatever the body concluded from the zero values it got.
+//
+// It sends BEGIN and COMMIT as statements because [sql.Tx] commits and rolls back without a
+// context, and would hold its caller for as long as a MySQL server is frozen.
 type transaction struct {
-	ctx context.Context
-	tx  *sql.Tx
-	err error
+	ctx     context.Context
+	conn    *sql.Conn
+	dialect *dialect
+	access  access
+	err     error
 }
 
 // exec returns the number of rows changed.
@@ -39,7 +43,7 @@ func (t *transaction) exec(query string, args ...any) (changed int64) {
 		return 0
 	}
 	var result sql.Result
-	if result, t.err = t.tx.ExecContext(t.ctx, query, args...); t.err == nil {
+	if result, t.err = t.conn.ExecContext(t.ctx, t.dialect.spell(query), args...); t.err == nil {
 		changed, t.err = result.RowsAffected()
 	}
 	return changed
@@ -50,7 +54,7 @@ func (t *transaction) each(scan func(*sql.Rows) error, query string, args ...any
 	if t.err != nil {
 		return
 	}
-	rows, err := t.tx.QueryContext(t.ctx, query, args...)
+	rows, err := t.conn.QueryContext(t.ctx, t.dialect.spell(query), args...)
 	if err != nil {
 		t.err = err
 		return
@@ -70,59 +74,109 @@ func (t *transaction) number(query string, args ...any) (value int64, found bool
 	return value, found
 }
 
-var (
-	reading = &sql.TxOptions{ReadOnly: true}
-	writing = &sql.TxOptions{}
-)
+// discard closes the connection instead of returning it to the pool.
+func (t *transaction) discard() {
+	_ = t.conn.Raw(func(any) error { return driver.ErrBadConn })
+}
 
 // transact runs body in a transaction on tables of the known schema, creating those that are
 // missing. The body may run more than once.
-func (s *Store) transact(ctx context.Context, options *sql.TxOptions, body func(*transaction) error) error {
-	checked := func(t *transaction) error {
+func (s *Store) transact(ctx context.Context, needed tables, access access, body func(*transaction) error) error {
+	err := s.commit(ctx, access, withSchemaCheck(body))
+	if s.lacksTables(err) {
+		if err = s.commit(ctx, writing, needed.create); err != nil {
+			return s.explain(fmt.Errorf("cannot create firn's tables: %w", err))
+		}
+		err = s.commit(ctx, access, withSchemaCheck(body))
+	}
+	return s.explain(err)
+}
+
+func withSchemaCheck(body func(*transaction) error) func(*transaction) error {
+	return func(t *transaction) error {
 		if err := checkSchema(t); err != nil {
 			return err
 		}
 		return body(t)
 	}
-	err := s.commit(ctx, options, checked)
-	if errors.Is(err, errNoSchema) || s.dialect.isMissingTable(err) {
-		if err = s.commit(ctx, writing, createSchema); err == nil {
-			err = s.commit(ctx, options, checked)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.address, err)
-	}
-	return nil
 }
 
-func (s *Store) commit(ctx context.Context, options *sql.TxOptions, body func(*transaction) error) error {
-	return s.retryBusy(ctx, func() error {
-		conn, err := s.db.Conn(ctx)
+func (s *Store) lacksTables(err error) bool {
+	return errors.Is(err, errNoSchema) || s.dialect.failed(err, missingTable)
+}
+
+// explain adds the store's address to an error, and the fix where one is known.
+func (s *Store) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case s.dialect.failed(err, denied):
+		return fmt.Errorf("%s: %w; grant this user SELECT, INSERT, UPDATE and DELETE, and CREATE until the tables exist", s.address, err)
+	}
+	return fmt.Errorf("%s: %w", s.address, err)
+}
+
+func (s *Store) commit(ctx context.Context, access access, body func(*transaction) error) error {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	return s.retryRaces(ctx, func() error {
+		t, err := s.begin(ctx, access)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = conn.Close() }() // only returns it to the pool
-		t := &transaction{ctx: s.dialect.statementContext(ctx)}
-		if t.tx, err = conn.BeginTx(t.ctx, options); err != nil {
+		committed := false
+		defer func() {
+			if !committed {
+				if _, err := t.conn.ExecContext(t.ctx, "ROLLBACK"); err != nil {
+					t.discard()
+				}
+			}
+			_ = t.conn.Close() // only returns it to the pool
+		}()
+		if err := body(t); err != nil && t.err == nil {
 			return err
 		}
-		defer func() { _ = t.tx.Rollback() }() // does nothing after a commit
-		err = body(t)
-		switch {
-		case t.err != nil:
-			return t.err
-		case err != nil:
-			return err
-		}
-		return t.tx.Commit()
+		t.exec("COMMIT")
+		committed = t.err == nil
+		return t.err
 	})
 }
 
-func (s *Store) retryBusy(ctx context.Context, try func() error) error {
+// begin passes over the pooled connections that a restart of the server has left dead.
+func (s *Store) begin(ctx context.Context, access access) (*transaction, error) {
+	statements := s.dialect.beginWriting
+	if access == reading {
+		statements = s.dialect.beginReading
+	}
+	for dead := 0; ; dead++ {
+		conn, err := s.db.Conn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		t := &transaction{ctx: ctx, conn: conn, dialect: s.dialect, access: access}
+		if s.dialect.local {
+			t.ctx = context.WithoutCancel(ctx)
+		}
+		for _, statement := range statements {
+			t.exec(statement)
+		}
+		if t.err == nil {
+			return t, nil
+		}
+		if s.dialect.local {
+			return nil, errors.Join(t.err, conn.Close())
+		}
+		t.discard()
+		if dead == maxConnections {
+			return nil, t.err
+		}
+	}
+}
+
+func (s *Store) retryRaces(ctx context.Context, try func() error) error {
 	for start := time.Now(); ; {
 		err := try()
-		if !s.dialect.isBusy(err) || time.Since(start) > maxBusyWait {
+		if !s.dialect.failed(err, lostRace) || time.Since(start) > maxWait {
 			return err
 		}
 		select {

@@ -1,0 +1,52 @@
+package sqlstore
+
+import (
+	"strconv"
+	"strings"
+)
+
+// dialect is what differs between databases. Statements are written once, with ? for arguments and
+// {placeholders} for the words that differ.
+type dialect struct {
+	// words spells out the placeholders:
+	//
+	//	{bytes}    the type of a column of any bytes
+	//	{name}     the type of a key that is compared byte for byte
+	//	{touched}  what follows the type of leaf_alloc's update_time
+	//	{engine}   what follows the columns in CREATE TABLE
+	//	{lock}     what follows a SELECT that locks its rows
+	//	{now_ms}   the database's clock, in Unix ms
+	//	{tag}      biz_tag, in a collation under which LOWER folds ASCII letters to ASCII
+	words *strings.Replacer
+	// numbersArguments is set where arguments are $1, $2 and so on.
+	numbersArguments bool
+	// These start a transaction in which each statement sees all that was committed before it.
+	beginReading, beginWriting []string
+	// local lets a transaction finish once begun. It is short, and an interrupt would cost the
+	// connection.
+	local bool
+	// classify is never given nil.
+	classify func(error) failure
+}
+
+// failure is a kind of error that the store acts on.
+type failure int
+
+const (
+	otherFailure failure = iota
+	// lostRace means that nothing was committed and that another try may succeed.
+	lostRace
+	missingTable
+	denied
+)
+
+func (d *dialect) failed(err error, kind failure) bool { return err != nil && d.classify(err) == kind }
+
+// spell turns a statement into the database's own SQL.
+func (d *dialect) spell(statement string) string {
+	statement = d.words.Replace(statement)
+	for n := 1; d.numbersArguments && strings.Contains(statement, "?"); n++ {
+		statement = strings.Replace(statement, "?", "$"+strconv.Itoa(n), 1)
+	}
+	return statement
+}

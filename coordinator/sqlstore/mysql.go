@@ -1,0 +1,79 @@
+package sqlstore
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+var mysqlBegin = []string{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"}
+
+var mysqlDialect = &dialect{
+	words: strings.NewReplacer(
+		"{bytes}", "LONGBLOB", "{name}", "VARBINARY(255)", "{touched}", "ON UPDATE CURRENT_TIMESTAMP",
+		"{engine}", "ENGINE=InnoDB", "{lock}", "FOR UPDATE", "{tag}", "CONVERT(biz_tag USING utf8mb4)",
+		// UNIX_TIMESTAMP(NOW()) is ambiguous for an hour a year in a zone with summer time.
+		"{now_ms}", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) DIV 1000",
+	),
+	beginReading: mysqlBegin,
+	beginWriting: mysqlBegin,
+	classify: func(err error) failure {
+		if cause, ok := errors.AsType[*mysql.MySQLError](err); ok {
+			return mysqlFailures[cause.Number]
+		}
+		return otherFailure
+	},
+}
+
+var mysqlFailures = map[uint16]failure{
+	1020: lostRace, // the record has changed since it was read
+	1050: lostRace, // the table exists
+	1062: lostRace, // duplicate key
+	1205: lostRace, // lock wait timeout
+	1213: lostRace, // deadlock
+	1412: lostRace, // the table's definition has changed
+	1146: missingTable,
+	1142: denied, // on a table
+	1143: denied, // on a column
+}
+
+func openMySQL(address *url.URL) (*Store, error) {
+	if address.Hostname() == "" {
+		return nil, errors.New("it names no host")
+	}
+	config := mysql.NewConfig()
+	config.Net, config.Addr = "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "3306"))
+	config.DBName, config.User = databaseOf(address), address.User.Username()
+	config.Passwd, _ = address.User.Password()
+	settings := map[string]*string{"user": &config.User, "password": &config.Passwd, "tls": &config.TLSConfig}
+	for name, values := range address.Query() {
+		if settings[name] == nil {
+			return nil, errors.New("the only parameters for MySQL are tls, user and password")
+		}
+		*settings[name] = values[0]
+	}
+	config.Timeout, config.ReadTimeout, config.WriteTimeout = connectTimeout, maxWait, maxWait
+	config.Logger = &mysql.NopLogger{}
+	config.InterpolateParams = true // one round trip for a statement instead of two
+	config.RejectReadOnly = true    // drops connections to a primary that was demoted
+	config.Params = map[string]string{
+		"innodb_lock_wait_timeout": strconv.Itoa(lockTimeoutSeconds),
+		"lock_wait_timeout":        strconv.Itoa(lockTimeoutSeconds),
+		// MySQL has no such limit for transactions alone, so idle connections end too.
+		"wait_timeout": strconv.Itoa(silenceTimeoutSeconds),
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, errors.New("tls must be true, false, skip-verify or preferred")
+	}
+	db := sql.OpenDB(connector)
+	db.SetConnMaxIdleTime(silenceTimeoutSeconds * time.Second / 2)
+	return serverStore(db, mysqlDialect, url.URL{Scheme: "mysql", Host: config.Addr, Path: address.Path}), nil
+}

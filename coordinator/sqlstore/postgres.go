@@ -1,0 +1,71 @@
+package sqlstore
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// postgresBegin takes one round trip, and its settings end with the transaction, as a pooler needs.
+// It overrules synchronous_commit only where a commit could be acknowledged and then lost.
+var postgresBegin = []string{fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; "+
+	"SET LOCAL lock_timeout = '%ds'; SET LOCAL idle_in_transaction_session_timeout = '%ds'; "+
+	"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
+	lockTimeoutSeconds, silenceTimeoutSeconds)}
+
+var postgresDialect = &dialect{
+	words: strings.NewReplacer(
+		"{bytes}", "BYTEA", "{name}", "TEXT", "{touched}", "", "{engine}", "",
+		"{lock}", "FOR UPDATE", "{tag}", `biz_tag COLLATE "C"`,
+		"{now_ms}", "CAST(FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000) AS BIGINT)",
+	),
+	numbersArguments: true,
+	beginReading:     postgresBegin,
+	beginWriting:     postgresBegin,
+	classify: func(err error) failure {
+		if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
+			return postgresFailures[cause.Code]
+		}
+		return otherFailure
+	},
+}
+
+var postgresFailures = map[string]failure{
+	"23505": lostRace, // duplicate key, also in the catalog when two nodes create a table
+	"40001": lostRace, // serialization failure
+	"40P01": lostRace, // deadlock
+	"42710": lostRace, // the table's type exists
+	"42P07": lostRace, // the table exists
+	"55P03": lostRace, // lock timeout
+	"42P01": missingTable,
+	"42501": denied,
+}
+
+func openPostgres(address *url.URL) (*Store, error) {
+	config, err := pgx.ParseConfig(address.String())
+	if err != nil {
+		return nil, errors.New("check its port, its parameters (such as sslmode) and the files that they name, and the PG* environment variables")
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+
+	hosts := []string{net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))}
+	for _, fallback := range config.Fallbacks {
+		hosts = append(hosts, net.JoinHostPort(fallback.Host, strconv.Itoa(int(fallback.Port))))
+	}
+	slices.Sort(hosts)
+	public := url.URL{Scheme: "postgres", Host: strings.Join(slices.Compact(hosts), ","), Path: "/" + config.Database}
+	// Another schema is another store.
+	if schemas := config.RuntimeParams["search_path"]; schemas != "" {
+		public.RawQuery = url.Values{"search_path": {schemas}}.Encode()
+	}
+	return serverStore(stdlib.OpenDB(*config), postgresDialect, public), nil
+}
