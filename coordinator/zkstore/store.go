@@ -1,7 +1,9 @@
-// Package zkstore keeps a cluster's worker records in ZooKeeper:
+// Package zkstore keeps a cluster's worker records and counters in ZooKeeper:
 //
 //	<root>/config                    the cluster's identity
 //	<root>/forever/<label>-<number>  one persistent-sequential znode per worker
+//	<root>/tags/<tag>                one counter
+//	<root>/pins/<key>                a choice that all nodes must share
 //
 // A record's key is the name of its znode. The store uses no ephemeral nodes and no watches.
 package zkstore
@@ -23,7 +25,7 @@ const maxRecordBytes = 16 << 10
 
 var errOversized = fmt.Errorf("a worker record may have at most %d bytes", maxRecordBytes)
 
-// Store is a [coordinator.Store] on ZooKeeper.
+// Store is a [coordinator.Store] and a segment.Source on ZooKeeper.
 type Store struct {
 	connector             *connector
 	root, config, forever string // paths, with the chroot

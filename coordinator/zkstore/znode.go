@@ -85,15 +85,21 @@ func (s *session) set(ctx context.Context, writes ...zk.SetDataRequest) (int64, 
 		write.Data = bytes.Clone(write.Data)
 		ops[i] = &write
 	}
-	return request(ctx, s, "set", writes[0].Path, func() (int64, error) {
+	written, err := s.multi(ctx, "set", writes[0].Path, ops...)
+	return written.Mtime, err
+}
+
+// multi runs a transaction whose first operation is a set, and returns the Stat that this left.
+func (s *session) multi(ctx context.Context, verb, at string, ops ...any) (zk.Stat, error) {
+	return request(ctx, s, verb, at, func() (zk.Stat, error) {
 		results, err := s.conn.Multi(ops...)
 		if err != nil {
-			return 0, err
+			return zk.Stat{}, err
 		}
 		if len(results) != len(ops) || results[0].Stat == nil {
-			return 0, errNotZooKeeper
+			return zk.Stat{}, errNotZooKeeper
 		}
-		return results[0].Stat.Mtime, nil
+		return *results[0].Stat, nil
 	})
 }
 

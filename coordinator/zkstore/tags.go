@@ -1,0 +1,171 @@
+package zkstore
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+const (
+	tagFormat = 1
+	// anyVersion matches every version. It is also one that a znode reaches, after 2^32 writes.
+	anyVersion = -1
+
+	maxRaces = 200
+	// maxRacePause stays near the length of one write. A pause that kept growing would leave the
+	// tag to whoever won last, since a winner never pauses.
+	maxRacePause = 4 * time.Millisecond
+)
+
+var _ segment.Source = (*Store)(nil)
+
+// storedTag is the data of a tag's znode.
+type storedTag struct {
+	Format    int   `json:"format"`
+	Next      int64 `json:"next"`
+	Step      int64 `json:"step"`
+	Delta     int64 `json:"delta"`
+	Remainder int64 `json:"remainder"`
+	Strict    bool  `json:"strict"`
+}
+
+func encodeTag(tag segment.Tag) []byte {
+	data, _ := json.Marshal(storedTag{tagFormat, tag.Next, tag.Step, tag.Delta, tag.Remainder, tag.Strict}) // numbers cannot fail
+	return data
+}
+
+func (s *Store) decodeTag(name string, data []byte) (segment.Tag, error) {
+	stored := storedTag{Next: -1} // a missing field must not restart the counter
+	err := json.Unmarshal(data, &stored)
+	tag := segment.Tag{Name: name, Next: stored.Next, Step: stored.Step, Delta: stored.Delta, Remainder: stored.Remainder, Strict: stored.Strict}
+	if err != nil || stored.Format != tagFormat || tag.Validate() != nil {
+		return segment.Tag{}, unreadable(s.tagPath(name), data, tagFormat)
+	}
+	return tag, nil
+}
+
+func unreadable(at string, data []byte, format int) error {
+	return fmt.Errorf("%w: znode %s holds %.120q, which is not valid in format %d; upgrade firn or mend the znode",
+		coordinator.ErrIncompatible, at, data, format)
+}
+
+// CreateTag implements [segment.Source]. Each creation also raises the version of the tags'
+// parent, which keeps a name in another case from slipping in between the look and the write.
+func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
+	if err := tag.Validate(); err != nil {
+		return err
+	}
+	return s.contend(ctx, func(conn *session) error {
+		if err := conn.ensure(ctx, s.tagsPath()); err != nil {
+			return err
+		}
+		parent, err := conn.get(ctx, s.tagsPath())
+		if err != nil {
+			return err
+		}
+		names, err := conn.children(ctx, s.tagsPath())
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, tag.Name) }) {
+			return segment.ErrTagExists
+		}
+		_, err = conn.multi(ctx, "create", s.tagPath(tag.Name),
+			&zk.SetDataRequest{Path: s.tagsPath(), Data: parent.data, Version: parent.stat.Version},
+			&zk.CreateRequest{Path: s.tagPath(tag.Name), Data: encodeTag(tag), Acl: zk.WorldACL(zk.PermAll)})
+		return err
+	})
+}
+
+// TagNames implements [segment.Source]. It leaves out znodes whose names no tag can have.
+func (s *Store) TagNames(ctx context.Context) ([]string, error) {
+	conn, err := s.caughtUp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := conn.children(ctx, s.tagsPath())
+	return slices.DeleteFunc(names, func(name string) bool { return segment.CheckName(name) != nil }), err
+}
+
+// UpdateTag implements [segment.Source].
+func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {
+	if segment.CheckName(name) != nil {
+		return segment.ErrUnknownTag
+	}
+	return s.contend(ctx, func(conn *session) error {
+		// The parent comes first, so that its version vouches for the znode read after it.
+		parent, err := conn.get(ctx, s.tagsPath())
+		var node znode
+		if err == nil {
+			node, err = conn.get(ctx, s.tagPath(name))
+		}
+		if errors.Is(err, zk.ErrNoNode) {
+			return segment.ErrUnknownTag
+		} else if err != nil {
+			return err
+		}
+		tag, err := s.decodeTag(name, node.data)
+		if err != nil {
+			return err
+		}
+		next, err := update(tag)
+		if err != nil || next == tag.Next {
+			return err
+		}
+		tag.Next = next
+		return s.writeTag(ctx, conn, tag, parent, node.stat)
+	})
+}
+
+// writeTag writes a tag unless it has changed since it was read. A znode's version starts again
+// when it is recreated, so the parent's version is checked too: CreateTag raises it. A znode that
+// was recreated by hand can only be noticed afterwards, and then the write grants nothing.
+func (s *Store) writeTag(ctx context.Context, conn *session, tag segment.Tag, parent znode, read zk.Stat) error {
+	at := s.tagPath(tag.Name)
+	write := &zk.SetDataRequest{Path: at, Data: encodeTag(tag), Version: read.Version}
+	ops := []any{write, &zk.CheckVersionRequest{Path: s.tagsPath(), Version: parent.stat.Version}}
+	if read.Version == anyVersion {
+		// The tag's own version would let every racer through, so they race for the parent's.
+		ops[1] = &zk.SetDataRequest{Path: s.tagsPath(), Data: parent.data, Version: parent.stat.Version}
+	}
+	written, err := conn.multi(ctx, "set", at, ops...)
+	if err == nil && written.Czxid != read.Czxid {
+		return fmt.Errorf("znode %s was deleted and made anew during a write, which replaced it with the old tag at %d; check it, and mend it with firn tag advance",
+			at, tag.Next)
+	}
+	return err
+}
+
+// contend repeats a read and a conditional write for as long as ZooKeeper refuses the write, which
+// proves that it did not land. It never repeats one whose outcome is unknown.
+func (s *Store) contend(ctx context.Context, try func(*session) error) error {
+	for range maxRaces {
+		conn, err := s.caughtUp(ctx)
+		if err != nil {
+			return err
+		}
+		err = try(conn)
+		if !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNoNode) && !errors.Is(err, zk.ErrNodeExists) {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(maxRacePause)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return fmt.Errorf("lost %d races in a row for a znode under %s: too many nodes write it at once", maxRaces, s.tagsPath())
+}
+
+func (s *Store) tagsPath() string           { return s.root + "/tags" }
+func (s *Store) tagPath(name string) string { return s.tagsPath() + "/" + name }

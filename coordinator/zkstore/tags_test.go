@@ -1,0 +1,108 @@
+package zkstore
+
+import (
+	"crypto/rand"
+	"strings"
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+// testCounterContract puts each client on another server, if there are several.
+func testCounterContract(t *testing.T, servers ...*storetest.Server) {
+	storetest.RunCounters(t, func(t *testing.T) func() storetest.CounterStore {
+		root, clients := "/"+rand.Text(), 0
+		return func() storetest.CounterStore {
+			clients++
+			return open(t, servers[clients%len(servers)].Addr(), root)
+		}
+	})
+}
+
+func testTags(t *testing.T, server *storetest.Server) {
+	orders := segment.Tag{Name: "orders", Next: 1, Step: 10, Delta: 1}
+	const at = "/tags/orders"
+	run := func(name string, test func(*testing.T, *Store, *session)) {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, server.Addr(), "/"+rand.Text())
+			check(t, s.CreateTag(t.Context(), orders))
+			test(t, s, liveSession(t, s))
+		})
+	}
+	wantNext := func(t *testing.T, s *Store, want int64) {
+		t.Helper()
+		if tag, err := segment.Read(t.Context(), s, orders.Name); err != nil || tag.Next != want {
+			t.Fatalf("got %+v and error %v, want next %d", tag, err, want)
+		}
+	}
+	// addTenAround runs meddle between an update's first read and its write.
+	addTenAround := func(t *testing.T, s *Store, meddle func()) error {
+		return s.UpdateTag(t.Context(), orders.Name, func(tag segment.Tag) (int64, error) {
+			meddle()
+			meddle = func() {}
+			return tag.Next + 10, nil
+		})
+	}
+
+	run("format", func(t *testing.T, s *Store, conn *session) {
+		_, err := s.Pin(t.Context(), "counters", "zk")
+		check(t, err)
+		wantNext(t, s, 1)
+		for path, want := range map[string]string{
+			at:               `{"format":1,"next":1,"step":10,"delta":1,"remainder":0,"strict":false}`,
+			"/pins/counters": `{"format":1,"value":"zk"}`,
+		} {
+			if node, err := conn.get(t.Context(), s.root+path); err != nil || string(node.data) != want || node.stat.Version != 0 {
+				t.Errorf("%s holds %s at version %d, error %v; want %s, unwritten", path, node.data, node.stat.Version, err, want)
+			}
+		}
+		for _, data := range []string{``, `{"format":2,"next":1,"step":1,"delta":1,"value":"x"}`, `{"format":1,"step":1,"delta":1}`, `{"format":1,"next":1,"step":1}`} {
+			_, err := conn.set(t.Context(), zk.SetDataRequest{Path: s.root + at, Data: []byte(data), Version: anyVersion},
+				zk.SetDataRequest{Path: s.root + "/pins/counters", Data: []byte(data), Version: anyVersion})
+			check(t, err)
+			wantErr(t, segment.Advance(t.Context(), s, orders.Name, 99), coordinator.ErrIncompatible)
+			_, err = s.Pin(t.Context(), "counters", "zk")
+			wantErr(t, err, coordinator.ErrIncompatible)
+		}
+	})
+	run("deleted during an update", func(t *testing.T, s *Store, conn *session) {
+		wantErr(t, addTenAround(t, s, func() { check(t, conn.deleteUnwritten(t.Context(), s.root+at)) }), segment.ErrUnknownTag)
+	})
+	run("recreated during an update", func(t *testing.T, s *Store, conn *session) {
+		check(t, addTenAround(t, s, func() {
+			check(t, conn.deleteUnwritten(t.Context(), s.root+at))
+			check(t, s.CreateTag(t.Context(), segment.Tag{Name: orders.Name, Next: 5000, Step: 1, Delta: 1}))
+		}))
+		wantNext(t, s, 5010)
+	})
+	run("recreated by hand during an update", func(t *testing.T, s *Store, conn *session) {
+		err := addTenAround(t, s, func() {
+			check(t, conn.deleteUnwritten(t.Context(), s.root+at))
+			_, err := conn.create(t.Context(), s.root+at, encodeTag(orders), zk.FlagPersistent)
+			check(t, err)
+		})
+		if err == nil || !strings.Contains(err.Error(), "made anew") {
+			t.Fatalf("got error %v", err)
+		}
+	})
+	run("a version that wrapped round admits one racer", func(t *testing.T, s *Store, conn *session) {
+		parent, err := conn.get(t.Context(), s.tagsPath())
+		check(t, err)
+		read, err := conn.stat(t.Context(), s.root+at)
+		check(t, err)
+		read.Version = anyVersion
+		check(t, s.writeTag(t.Context(), conn, orders, parent, read))
+		wantErr(t, s.writeTag(t.Context(), conn, orders, parent, read), zk.ErrBadVersion)
+	})
+	run("a write whose reply is lost is not repeated", func(t *testing.T, s *Store, _ *session) {
+		proxy := storetest.NewProxy(t, server.Addr())
+		if addTenAround(t, open(t, proxy.Addr(), s.root), proxy.DropReplies) == nil {
+			t.Fatal("an update succeeded without a reply")
+		}
+		wantNext(t, s, 11)
+	})
+}
