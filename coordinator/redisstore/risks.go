@@ -1,0 +1,63 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const configRefused = "Redis does not allow CONFIG GET, so firn cannot tell whether it keeps what it acknowledges: " +
+	"make sure of appendonly yes, appendfsync always and maxmemory-policy noeviction"
+
+// Risks returns the ways in which this Redis can forget a write that it acknowledged, each with
+// its fix. A Redis that keeps its settings to itself counts as one.
+func (s *Store) Risks(ctx context.Context) ([]string, error) {
+	settings := map[string]string{}
+	// Redis before 7 takes one pattern at a time.
+	for _, pattern := range []string{"*append*", "maxmemory-policy"} {
+		found, err := request(ctx, s, func() (map[string]string, error) {
+			found, err := s.client.ConfigGet(ctx, pattern).Result()
+			if refusesConfig(err) {
+				return found, nil
+			}
+			return found, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 {
+			return []string{configRefused}, nil
+		}
+		maps.Copy(settings, found)
+	}
+	return risksOf(settings), nil
+}
+
+// refusesConfig knows an ACL's refusal and a renamed command by the reply, which names the command.
+func refusesConfig(err error) bool {
+	reply, ok := errors.AsType[redis.Error](err)
+	return ok && strings.Contains(strings.ToLower(reply.Error()), "config")
+}
+
+func risksOf(settings map[string]string) (risks []string) {
+	add := func(name, effect, safe string) {
+		risks = append(risks, fmt.Sprintf("Redis has %s %s, so %s: set %[1]s %[4]s", name, settings[name], effect, safe))
+	}
+	switch {
+	case settings["appendonly"] != "yes":
+		add("appendonly", "a restart forgets every write since the last snapshot", "yes, with appendfsync always")
+	case settings["appendfsync"] != "always":
+		add("appendfsync", "a crash can forget the latest writes", "always")
+	case settings["no-appendfsync-on-rewrite"] == "yes":
+		add("no-appendfsync-on-rewrite", "a crash during a rewrite can forget the latest writes", "no")
+	}
+	// The volatile policies evict only keys that expire, and firn's do not.
+	if policy := settings["maxmemory-policy"]; policy != "noeviction" && !strings.HasPrefix(policy, "volatile-") {
+		add("maxmemory-policy", "it can evict firn's keys", "noeviction")
+	}
+	return risks
+}

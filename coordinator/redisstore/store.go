@@ -1,0 +1,149 @@
+// Package redisstore keeps a cluster's worker records and counters in Redis, in three hashes:
+//
+//	firn:workers  the cluster's identity and every worker record
+//	firn:tags     one field per counter
+//	firn:pins     choices that all nodes must share
+//
+// Redis evicts a key whole, so a record cannot vanish without the identity that vouches for it.
+// Every operation on a hash is a Lua script that first checks the hash's format version.
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+const (
+	// answerTimeout is how long Redis may leave a dial or a request unanswered, and how long a
+	// request waits for a connection.
+	answerTimeout  = 3 * time.Second
+	maxConnections = 16
+)
+
+// Store is a [coordinator.Store] and a [segment.Source] on one Redis primary.
+type Store struct {
+	client  *redis.Client
+	address string
+}
+
+var (
+	_ coordinator.Store = (*Store)(nil)
+	_ segment.Source    = (*Store)(nil)
+
+	silenceLibrary = sync.OnceFunc(logging.Disable)
+)
+
+// Open takes redis://[user:password@]host[:port][/database], or rediss:// for TLS. It does not
+// wait for the server. It silences go-redis's logger, which the whole process shares.
+func Open(url string) (*Store, error) {
+	options, address, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	silenceLibrary()
+	// A write that is sent again can fail on its own first try, and so pass for one that never landed.
+	options.MaxRetries = -1
+	options.DialerRetries = 1 // counts the first try
+	options.ContextTimeoutEnabled = true
+	options.DialTimeout, options.ReadTimeout, options.PoolTimeout = answerTimeout, answerTimeout, answerTimeout
+	options.PoolSize, options.MaxActiveConns, options.PipelinePoolSize = maxConnections, maxConnections, -1
+	options.Protocol, options.DisableIdentity = 2, true
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	return &Store{client: redis.NewClient(options), address: address}, nil
+}
+
+// Close ends the connections and the calls in progress.
+func (s *Store) Close() error {
+	if err := s.client.Close(); !errors.Is(err, redis.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+// Address implements [coordinator.Store].
+func (s *Store) Address() string { return s.address }
+
+// script runs on one hash, and answers with a list of strings: Lua's numbers are exact only to 2^53.
+type script struct {
+	hash string
+	lua  *redis.Script
+}
+
+// formatField starts with a dot, as no tag or pin can.
+const formatField = ".format"
+
+// prelude refuses a hash of another format, and gives every script its helpers.
+const prelude = `
+local hash, format = KEYS[1], '1'
+local function get(field) return redis.call('HGET', hash, field) end
+local function set(...) redis.call('HSET', hash, '` + formatField + `', format, ...) end
+local function nowMs()
+	local time = redis.call('TIME')
+	return time[1] .. string.format('%03d', math.floor(time[2] / 1000))
+end
+local kind = redis.call('TYPE', hash).ok
+if kind ~= 'none' then
+	local found = kind == 'hash' and get('` + formatField + `') or 'none'
+	if found ~= format then
+		return redis.error_reply(string.format('FIRNFORMAT key %s has format %.20s and this firn knows %s', hash, found, format))
+	end
+end
+`
+
+func newScript(hash, body string) script { return script{hash, redis.NewScript(prelude + body)} }
+
+func (s *Store) run(ctx context.Context, script script, args ...string) ([]string, error) {
+	return request(ctx, s, func() ([]string, error) {
+		return script.lua.Run(ctx, s.client, []string{script.hash}, args).StringSlice()
+	})
+}
+
+// request makes one call of the library, which heeds a context's deadline but not its cancellation.
+// A call that outlives ctx is abandoned and may still land.
+func request[T any](ctx context.Context, s *Store, call func() (T, error)) (none T, _ error) {
+	if ctx.Err() != nil {
+		return none, s.explain(ctx.Err())
+	}
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return value, nil
+		}
+		// The socket's deadline can pass a moment before the context notices its own.
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
+			err = context.DeadlineExceeded
+		}
+		return none, s.explain(err)
+	case <-ctx.Done():
+		return none, s.explain(ctx.Err())
+	}
+}
+
+func (s *Store) explain(err error) error {
+	if detail, ok := strings.CutPrefix(err.Error(), "FIRNFORMAT "); ok {
+		return fmt.Errorf("%w: %s: %s; upgrade firn or use another database", coordinator.ErrIncompatible, s.address, detail)
+	}
+	// Redis quotes the arguments of a command that it does not know, and AUTH may be one.
+	if safe, _, quotes := strings.Cut(err.Error(), ", with args beginning with"); quotes {
+		return fmt.Errorf("%s: %s", s.address, safe)
+	}
+	return fmt.Errorf("%s: %w", s.address, err)
+}

@@ -1,0 +1,256 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+var orders = segment.Tag{Name: "orders", Next: 1, Step: 10, Delta: 1}
+
+func wantErr(t *testing.T, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Fatalf("got error %v, want %v", got, want)
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	wantErr(t, err, nil)
+}
+
+func open(t *testing.T, address string) *Store {
+	t.Helper()
+	s, err := Open(address)
+	check(t, err)
+	t.Cleanup(func() { check(t, s.Close()) })
+	return s
+}
+
+// openEdited opens a URL after a change to it.
+func openEdited(t *testing.T, address string, edit func(*url.URL)) *Store {
+	t.Helper()
+	u, err := url.Parse(address)
+	check(t, err)
+	edit(u)
+	return open(t, u.String())
+}
+
+// fill founds a cluster with one worker, one tag and one pin.
+func fill(t *testing.T, s *Store) coordinator.Entry {
+	t.Helper()
+	check(t, s.Init(t.Context(), func(int64) []byte { return []byte("identity") }))
+	check(t, s.CreateTag(t.Context(), orders))
+	_, err := s.Pin(t.Context(), "leases", "here")
+	check(t, err)
+	entry, err := s.Create(t.Context(), "", []byte("record"), 1024)
+	check(t, err)
+	return entry
+}
+
+// list retries as the coordinator does, so it also waits for a recovery.
+func list(t *testing.T, s *Store) coordinator.Snapshot {
+	t.Helper()
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		snapshot, err := s.List(t.Context(), "")
+		if err == nil {
+			return snapshot
+		}
+		if time.Since(start) > 30*time.Second {
+			t.Fatal(err)
+		}
+	}
+}
+
+func wantNext(t *testing.T, s *Store, want int64) {
+	t.Helper()
+	if tag, err := segment.Read(t.Context(), s, orders.Name); err != nil || tag.Next != want {
+		t.Fatalf("got %+v and error %v, want next %d", tag, err, want)
+	}
+}
+
+func TestRedis(t *testing.T) {
+	server := storetest.NewRedis(t)
+	t.Run("workers", func(t *testing.T) {
+		storetest.Run(t, func(t *testing.T) func() coordinator.Store {
+			address := server.NewURL(t)
+			return func() coordinator.Store { return open(t, address) }
+		})
+	})
+	t.Run("counters", func(t *testing.T) {
+		storetest.RunCounters(t, func(t *testing.T) func() storetest.CounterStore {
+			address := server.NewURL(t)
+			return func() storetest.CounterStore { return open(t, address) }
+		})
+	})
+	for name, test := range map[string]func(*testing.T, *storetest.Database){
+		"formats": testFormats, "risks": testRisks, "passwords": testPasswords,
+		"kill": testKill, "freeze": testFreeze, "flush": testFlush, "lost reply": testLostReply,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, server) })
+	}
+}
+
+func testFormats(t *testing.T, server *storetest.Database) {
+	ctx, s := t.Context(), open(t, server.NewURL(t))
+	entry := fill(t, s)
+	const stored = `{"name":"orders","next":1,"step":10,"delta":1,"remainder":0,"strict":false}`
+	if got := s.client.HGet(ctx, "firn:tags", "orders").Val(); got != stored {
+		t.Errorf("the tag is stored as %s, want %s", got, stored)
+	}
+	for _, damaged := range []string{"7", strings.Replace(stored, `"next":1,`, "", 1), strings.Replace(stored, `"delta":1`, `"delta":0`, 1)} {
+		check(t, s.client.HSet(ctx, "firn:tags", "orders", damaged).Err())
+		wantErr(t, segment.Advance(ctx, s, "orders", 99), coordinator.ErrIncompatible)
+	}
+	for key, use := range map[string]func() error{
+		"firn:workers": func() error { _, err := s.Swap(ctx, []coordinator.Entry{entry}); return err },
+		"firn:tags":    func() error { _, err := s.TagNames(ctx); return err },
+		"firn:pins":    func() error { _, err := s.Pin(ctx, "leases", ""); return err },
+	} {
+		check(t, use())
+		check(t, s.client.HSet(ctx, key, ".format", "2").Err())
+		wantErr(t, use(), coordinator.ErrIncompatible)
+		check(t, s.client.Set(ctx, key, "another product's", 0).Err())
+		wantErr(t, use(), coordinator.ErrIncompatible)
+	}
+}
+
+func testRisks(t *testing.T, server *storetest.Database) {
+	address := server.NewURL(t)
+	s := open(t, address)
+	wantRisk := func(s *Store, want string) {
+		t.Helper()
+		risks, err := s.Risks(t.Context())
+		if err != nil || len(risks) != min(len(want), 1) || !strings.Contains(strings.Join(risks, ""), want) {
+			t.Errorf("got risks %q and error %v, want %q", risks, err, want)
+		}
+	}
+	wantRisk(s, "")
+	for _, c := range []struct{ name, value, safe, want string }{
+		{"appendfsync", "everysec", "always", "set appendfsync always"},
+		{"no-appendfsync-on-rewrite", "yes", "no", "set no-appendfsync-on-rewrite no"},
+		{"maxmemory-policy", "allkeys-lru", "noeviction", "maxmemory-policy allkeys-lru"},
+		{"maxmemory-policy", "volatile-lru", "noeviction", ""},
+	} {
+		check(t, s.client.ConfigSet(t.Context(), c.name, c.value).Err())
+		wantRisk(s, c.want)
+		check(t, s.client.ConfigSet(t.Context(), c.name, c.safe).Err())
+	}
+
+	// A user with only the rights that the manual lists.
+	check(t, s.client.Do(t.Context(), "ACL", "SETUSER", "firn", "on", ">p@ss/word", "~firn:*",
+		"+select", "+eval", "+evalsha", "+type", "+time", "+hget", "+hgetall", "+hset", "+hincrby").Err())
+	limited := openEdited(t, address, func(u *url.URL) { u.User = url.UserPassword("firn", "p@ss/word") })
+	wantRisk(limited, "does not allow CONFIG")
+	_, err := limited.Swap(t.Context(), []coordinator.Entry{fill(t, limited)})
+	check(t, err)
+	list(t, limited)
+
+	// The other tests need their server's append-only file.
+	forgetful := open(t, storetest.NewRedis(t).NewURL(t))
+	check(t, forgetful.client.ConfigSet(t.Context(), "appendonly", "no").Err())
+	wantRisk(forgetful, "appendonly no")
+}
+
+func testKill(t *testing.T, server *storetest.Database) {
+	s := open(t, server.NewURL(t))
+	_, err := s.Swap(t.Context(), []coordinator.Entry{fill(t, s)})
+	check(t, err)
+	check(t, segment.Advance(t.Context(), s, orders.Name, 500))
+	before := list(t, s)
+
+	server.Kill()
+	// More failures than the pool has connections, after which the library stops dialling for callers.
+	for range 2 * maxConnections {
+		if err := segment.Advance(t.Context(), s, orders.Name, 600); err == nil || errors.Is(err, segment.ErrUnknownTag) {
+			t.Errorf("with Redis down, got error %v", err)
+		}
+	}
+	if risks, err := s.Risks(t.Context()); err == nil {
+		t.Errorf("with Redis down, got risks %q", risks)
+	}
+	check(t, server.Start())
+	if after := list(t, s); after.Parent != before.Parent || len(after.Entries) != 1 || after.Entries[0].Version != 1 {
+		t.Errorf("a restart turned %+v into %+v", before, after)
+	}
+	wantNext(t, s, 500)
+}
+
+func testFreeze(t *testing.T, server *storetest.Database) {
+	s := open(t, server.NewURL(t))
+	fill(t, s)
+	check(t, server.Freeze())
+	timed, stop := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer stop()
+	_, timedErr := s.Now(timed)
+	cancelled, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(100*time.Millisecond, cancel)
+	_, cancelledErr := s.TagNames(cancelled)
+	check(t, server.Thaw())
+	wantErr(t, timedErr, context.DeadlineExceeded)
+	wantErr(t, cancelledErr, context.Canceled)
+	wantNext(t, s, 1)
+}
+
+func testFlush(t *testing.T, server *storetest.Database) {
+	ctx, s := t.Context(), open(t, server.NewURL(t))
+	old := fill(t, s)
+	before := list(t, s)
+	if keys := s.client.Keys(ctx, "*").Val(); len(keys) != 3 {
+		t.Fatalf("got keys %q: with more than one for the workers, eviction could take a part of them", keys)
+	}
+	check(t, s.client.FlushDB(ctx).Err())
+
+	_, err := s.Now(ctx)
+	check(t, err)
+	if entry, err := s.Create(ctx, "", nil, 1024); err == nil {
+		t.Errorf("a flushed Redis gave out %+v", entry)
+	}
+	if got := list(t, s); got.Identity != nil || got.Parent != 0 || len(got.Entries) != 0 {
+		t.Errorf("a flushed Redis shows %+v", got)
+	}
+	wantErr(t, segment.Advance(ctx, s, orders.Name, 9), segment.ErrUnknownTag)
+
+	// The next cluster's first record has the same worker and version as the old one.
+	fill(t, s)
+	_, err = s.Swap(ctx, []coordinator.Entry{old})
+	wantErr(t, err, coordinator.ErrConflict)
+	if got, err := s.Read(ctx, []string{old.Key}); err != nil || got.Parent == before.Parent || len(got.Entries) != 0 {
+		t.Errorf("got %+v and error %v, want another parent and no record", got, err)
+	}
+}
+
+// testLostReply hangs up once a write has landed: sent again, it would meet its own work as a conflict.
+func testLostReply(t *testing.T, server *storetest.Database) {
+	address, proxy := server.NewURL(t), storetest.NewProxy(t, server.Addr())
+	direct, s := open(t, address), openEdited(t, address, func(u *url.URL) { u.Host = proxy.Addr() })
+	entry := fill(t, s)
+	_, err := s.Swap(t.Context(), []coordinator.Entry{entry}) // loads the script
+	check(t, err)
+	entry.Version++
+
+	proxy.DropReplies()
+	outcome := make(chan error, 1)
+	go func() {
+		_, err := s.Swap(t.Context(), []coordinator.Entry{entry})
+		outcome <- err
+	}()
+	for list(t, direct).Entries[0].Version == entry.Version && len(outcome) == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	proxy.Heal()
+	if err := <-outcome; err == nil || errors.Is(err, coordinator.ErrConflict) {
+		t.Errorf("got error %v, want an unknown outcome", err)
+	}
+	if got := list(t, s).Entries[0].Version; got != entry.Version+1 {
+		t.Errorf("got version %d, want %d", got, entry.Version+1)
+	}
+}

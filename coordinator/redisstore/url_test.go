@@ -1,0 +1,65 @@
+package redisstore
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/firn-id/firn/coordinator/storetest"
+)
+
+const secret = "hunter2"
+
+func wantDiscreet(t *testing.T, err error, cause string) {
+	t.Helper()
+	if err == nil || strings.Contains(err.Error(), secret) || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got error %v, want one with %q and no password", err, cause)
+	}
+}
+
+func TestAddress(t *testing.T) {
+	for text, want := range map[string]string{
+		"redis://Cache":                      "redis://cache:6379/0",
+		"redis://:hunter2@cache:06379/":      "redis://cache:6379/0",
+		"rediss://firn:hunter2@[::1]:6380/3": "rediss://[::1]:6380/3",
+	} {
+		options, got, err := parseURL(text)
+		if err != nil || got != want || (options.TLSConfig != nil) != strings.HasPrefix(text, "rediss") {
+			t.Errorf("%s gave %q, %+v and error %v, want %q", text, got, options, err, want)
+		}
+	}
+}
+
+func TestBadURLs(t *testing.T) {
+	for text, cause := range map[string]string{
+		"redis://:hunter2%zz@cache":      "cannot be parsed",
+		"redis://firn:hunter2":           "cannot be parsed",
+		"redis://firn:1/hunter2@cache":   "database number",
+		"redis://hunter2:1#x@cache":      "parameters",
+		"redis://cache?password=hunter2": "parameters",
+		"redis://:hunter2@":              "no host",
+		"redis://:hunter2@cache:70000":   "port",
+		"redis://:hunter2@cache/-1":      "database number",
+		"hunter2://cache":                "scheme",
+	} {
+		_, _, err := parseURL(text)
+		wantDiscreet(t, err, cause)
+	}
+}
+
+func testPasswords(t *testing.T, server *storetest.Database) {
+	address := server.NewURL(t)
+	s := openEdited(t, address, func(u *url.URL) { u.User = url.UserPassword("", secret) })
+	_, err := s.Now(t.Context())
+	wantDiscreet(t, err, "WRONGPASS")
+	_, err = s.Risks(t.Context())
+	wantDiscreet(t, err, "WRONGPASS")
+
+	// A Redis whose AUTH was renamed answers it like any unknown command.
+	echo := open(t, address).client.Do(t.Context(), "no-such-auth", secret).Err()
+	if echo == nil || !strings.Contains(echo.Error(), secret) {
+		t.Fatal(errors.Join(errors.New("want a reply that quotes the arguments"), echo))
+	}
+	wantDiscreet(t, s.explain(echo), "unknown command")
+}
