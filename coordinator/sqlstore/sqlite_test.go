@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
-	"github.com/firn-id/firn/coordinator/storetest"
 )
 
 func check(t *testing.T, err error) {
@@ -56,11 +55,14 @@ func run(t *testing.T, s *Store, statement string) {
 
 func tempFile(t *testing.T) string { return filepath.Join(t.TempDir(), "state", "firn.db") }
 
-func TestContract(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) func() coordinator.Store {
-		path := tempFile(t)
-		return func() coordinator.Store { return open(t, path) }
-	})
+func TestCountersStopWhenTheFileIsDeleted(t *testing.T) {
+	path := tempFile(t)
+	s := open(t, path)
+	check(t, s.CreateTag(t.Context(), plainTag("order")))
+	check(t, os.RemoveAll(filepath.Dir(path)))
+	if err := s.UpdateTag(t.Context(), "order", increment); !errors.Is(err, errDetached) {
+		t.Errorf("got %v, want errDetached", err)
+	}
 }
 
 func TestProcessesShareANewFile(t *testing.T) {

@@ -1,0 +1,44 @@
+package sqlstore
+
+import (
+	"strings"
+	"testing"
+)
+
+// Open dials nothing, so these addresses are only parsed.
+
+func TestAddressHasOneSpellingAndNoPassword(t *testing.T) {
+	for address, want := range map[string]string{
+		"mysql://app:secret@LocalHost/ids?tls=true":                           "mysql://localhost:3306/ids",
+		"mysql://[::1]:3307/ids?user=app&password=secret":                     "mysql://[::1]:3307/ids",
+		"postgresql://app:sec%40ret@127.0.0.1:5432/ids?sslmode=require":       "postgres://127.0.0.1:5432/ids",
+		"postgres://127.0.0.2:5432,127.0.0.1:5432/ids?password=secret":        "postgres://127.0.0.1:5432,127.0.0.2:5432/ids",
+		"postgres://app@127.0.0.1:5432/ids?sslpassword=secret&search_path=eu": "postgres://127.0.0.1:5432/ids?search_path=eu",
+	} {
+		if got := openURL(t, address).Address(); got != want {
+			t.Errorf("%s has the address %s, want %s", address, got, want)
+		}
+	}
+}
+
+func TestBadURLIsExplainedWithoutItsPassword(t *testing.T) {
+	for address, want := range map[string]string{
+		"mysql://app:secret%zz@localhost/ids":                    "percent-encoded",
+		"mysql://app:12/secret@localhost":                        "percent-encoded",
+		"mysql://app:12/ids?secret@localhost":                    "percent-encoded",
+		"postgres://app:12/secret#@localhost/ids":                "percent-encoded",
+		"postgres://app:secret/ids":                              "percent-encoded",
+		"app:secret@tcp(localhost)/ids":                          "want scheme://",
+		"secret://localhost/ids":                                 "must start with",
+		"mysql://app:secret@localhost":                           "name one database",
+		"postgres://localhost/ids&password=secret":               "name one database",
+		"mysql://app:secret@/ids":                                "no host",
+		"mysql://localhost/ids?password=a&secret":                "only parameters",
+		"mysql://localhost/ids?tls=secret":                       "tls must be",
+		"postgres://localhost/ids?password=secret&sslmode=maybe": "sslmode",
+	} {
+		if _, err := Open(address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s gave %v, want %q and no password", address, err, want)
+		}
+	}
+}
