@@ -1,0 +1,170 @@
+package shortcode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+// MaxBatch is the most codes that one call can issue.
+const MaxBatch = 100_000
+
+// maxSkipped ends a search for unblocked codes under a blocklist that leaves next to none.
+const maxSkipped = 10 * MaxBatch
+
+// OpenSpace is a space that a [Service] has loaded. It is safe for concurrent use.
+type OpenSpace struct {
+	space     Space
+	codec     *Codec
+	service   *Service
+	allocator *segment.Allocator
+	crowded   sync.Once
+
+	mu sync.Mutex
+	// leftover is what batches had drawn when they failed, so that the end of a space is not wasted.
+	leftover []int64
+
+	reserved atomic.Int64  // the counter's Next, at least
+	reading  chan struct{} // held while that is read from the store
+	// Reads are numbered from 1, so that callers can share one that began after they came.
+	readsBegun atomic.Int64
+	lastRead   int64
+}
+
+// Space returns the space's definition, without its key.
+func (o *OpenSpace) Space() Space { return o.space }
+
+// Encode returns the code of the caller's own number, in an encoded space.
+func (o *OpenSpace) Encode(number int64) (string, error) {
+	if err := o.need(KindEncoded); err != nil {
+		return "", err
+	}
+	return o.codec.Encode(number)
+}
+
+// AppendCodes issues count codes of an issued space, or none. It appends them to dst with nothing
+// between them; each has [Format.Width] bytes.
+func (o *OpenSpace) AppendCodes(ctx context.Context, dst []byte, count int) ([]byte, error) {
+	if err := o.need(KindIssued); err != nil {
+		return dst, err
+	}
+	if count < 1 || count > MaxBatch {
+		return dst, fmt.Errorf("%w count %d: want 1 to %d", ErrInvalid, count, MaxBatch)
+	}
+	codes, _, err := o.draw(ctx, dst, count)
+	return codes, err
+}
+
+// AppendStoredCodes is AppendCodes for a stored space. Every code gets the value, durably, and
+// expires after ttl unless that is 0. Codes that have rested are reused only once no new ones are left.
+func (o *OpenSpace) AppendStoredCodes(ctx context.Context, dst []byte, count int, value []byte, ttl time.Duration) ([]byte, error) {
+	switch err := o.need(KindStored); {
+	case err != nil:
+		return dst, err
+	case count < 1 || count > MaxStoredBatch:
+		return dst, fmt.Errorf("%w count %d: want 1 to %d in a stored space", ErrInvalid, count, MaxStoredBatch)
+	case len(value) > MaxValueBytes:
+		return dst, fmt.Errorf("%w value of %d bytes: want %d at most", ErrInvalid, len(value), MaxValueBytes)
+	case ttl != 0 && (ttl < time.Millisecond || ttl > MaxTTL):
+		return dst, fmt.Errorf("%w ttl %s: want from 1ms to 100 years", ErrInvalid, ttl)
+	}
+	vault := o.service.config.Vault
+	codes, numbers, err := o.draw(ctx, dst, count)
+	if err == nil {
+		err = callStore(ctx, func(ctx context.Context) error { return vault.PutCodes(ctx, o.space.Name, numbers, value, ttl) })
+	} else if errors.Is(err, ErrExhausted) {
+		err = callStore(ctx, func(ctx context.Context) (err error) {
+			numbers, err = vault.ReuseCodes(ctx, o.space.Name, count, o.space.Cooldown, value, ttl)
+			return err
+		})
+		for i := 0; i < len(numbers) && err == nil; i++ {
+			codes, err = o.codec.AppendCode(codes, numbers[i])
+		}
+	}
+	if errors.Is(err, ErrExhausted) {
+		return dst, o.exhausted(count)
+	} else if err != nil {
+		return dst, err
+	}
+	return codes, nil
+}
+
+// draw takes count numbers whose codes are not blocked, and appends the codes to dst.
+func (o *OpenSpace) draw(ctx context.Context, dst []byte, count int) (codes []byte, numbers []int64, err error) {
+	counter, err := o.allocator.Counter(ctx, CounterPrefix+o.space.Name)
+	if err != nil {
+		return dst, nil, err
+	}
+	codes, numbers = dst, make([]int64, 0, count)
+	add := func(number int64) {
+		code, _ := o.codec.AppendCode(codes, number) // the counter ends where the codec does
+		if !o.service.config.Blocklist.blocksPast(code[len(codes):], len(o.space.Format.Prefix)) {
+			codes, numbers = code, append(numbers, number)
+		}
+	}
+	for _, number := range o.takeLeftover(count) {
+		add(number)
+	}
+	var ranges []segment.Range
+	for drawn := 0; len(numbers) < count && err == nil; {
+		if drawn += count - len(numbers); drawn > count+maxSkipped {
+			err = fmt.Errorf("%w blocklist: it blocks nearly every code of space %s", ErrInvalid, o.space.Name)
+			break
+		}
+		ranges, err = counter.AppendRanges(ctx, ranges[:0], count-len(numbers))
+		for _, r := range ranges {
+			for i := range r.Count {
+				add(r.At(i))
+			}
+			o.noteDrawn(r.Last())
+		}
+	}
+	if err == nil {
+		return codes, numbers, nil
+	}
+	o.keepLeftover(numbers)
+	if errors.Is(err, segment.ErrExhausted) {
+		err = o.exhausted(count)
+	}
+	return dst, nil, err
+}
+
+func (o *OpenSpace) takeLeftover(most int) []int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	taken := o.leftover[:min(most, len(o.leftover))]
+	o.leftover = o.leftover[len(taken):]
+	return taken
+}
+
+func (o *OpenSpace) keepLeftover(numbers []int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.leftover = append(o.leftover, numbers[:min(len(numbers), MaxBatch-len(o.leftover))]...)
+}
+
+func (o *OpenSpace) noteDrawn(number int64) {
+	o.noteReserved(number + 1)
+	if warn := o.service.config.OnCrowded; warn != nil && (Usage{o.space, number}).Share() >= CrowdedShare {
+		o.crowded.Do(func() { warn(o.space.Name) })
+	}
+}
+
+func (o *OpenSpace) exhausted(count int) error {
+	return fmt.Errorf("%w: %s has fewer than %d codes left for this node; create a longer space with another --prefix", ErrExhausted, o.space.Name, count)
+}
+
+func (o *OpenSpace) need(kind Kind) error {
+	switch {
+	case o.space.Kind != kind:
+		return fmt.Errorf("%w: %s is %s, and this needs one that is %s", ErrWrongKind, o.space.Name, o.space.Kind, kind)
+	case kind == KindStored && o.service.config.Vault == nil:
+		return fmt.Errorf("%w: stored codes need a database; start the node with --db", errors.ErrUnsupported)
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package shortcode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+const (
+	storeTimeout = 2 * time.Second
+	// reservedShare bounds a fetch to a part of the space, since a node that stops strands up to two.
+	reservedShare = 512
+)
+
+// Config sets up a Service. Its zero value is valid.
+type Config struct {
+	// Vault keeps stored codes. Without one, their use is an error that wraps errors.ErrUnsupported.
+	Vault Vault
+	// Blocklist is the built-in one if nil.
+	Blocklist *Blocklist
+	// OnCrowded, unless nil, is called once per space, when it issues a number past CrowdedShare.
+	OnCrowded func(space string)
+}
+
+// Service serves the spaces of one Catalog. It does nothing until a space is asked for, and is safe
+// for concurrent use. No call waits on the store for more than a few seconds.
+type Service struct {
+	catalog Catalog
+	config  Config
+	// directory only tells which spaces exist, which it does cheaply under a flood of unknown names.
+	directory *segment.Allocator
+
+	mu     sync.RWMutex
+	spaces map[string]*OpenSpace
+	closed bool
+}
+
+// NewService returns a service, which the caller must Close.
+func NewService(catalog Catalog, config Config) *Service {
+	if config.Blocklist == nil {
+		config.Blocklist, _ = NewBlocklist() // the built-in words are valid
+	}
+	return &Service{
+		catalog: catalog, config: config,
+		directory: segment.NewAllocator(catalog, segment.Config{}), spaces: map[string]*OpenSpace{},
+	}
+}
+
+// Space returns a space, ready for use.
+func (s *Service) Space(ctx context.Context, name string) (*OpenSpace, error) {
+	s.mu.RLock()
+	open := s.spaces[name]
+	s.mu.RUnlock()
+	if open != nil {
+		return open, nil
+	}
+	open, err := s.open(ctx, strings.Clone(name))
+	if errors.Is(err, segment.ErrUnknownTag) || errors.Is(err, ErrUnknownSpace) {
+		return nil, fmt.Errorf("%w: %s; create it with `firn code create %[2]s`", ErrUnknownSpace, strings.Clone(name))
+	}
+	return open, err
+}
+
+func (s *Service) open(ctx context.Context, name string) (*OpenSpace, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	if _, err := s.directory.Counter(ctx, CounterPrefix+name); err != nil {
+		return nil, err
+	}
+	var space Space
+	err := callStore(ctx, func(ctx context.Context) (err error) {
+		space, err = loadSpace(ctx, s.catalog, name)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	codec, err := NewCodec(space.Format)
+	if err != nil {
+		return nil, err
+	}
+	space.Format.Key = Key{}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, fmt.Errorf("%w: the service is closed", segment.ErrUnavailable)
+	}
+	if s.spaces[name] == nil {
+		limits := segment.Config{End: space.end(), MaxStep: min(space.end()/reservedShare, 1_000_000)}
+		s.spaces[name] = &OpenSpace{
+			space: space, codec: codec, service: s,
+			allocator: segment.NewAllocator(s.catalog, limits), reading: make(chan struct{}, 1),
+		}
+	}
+	return s.spaces[name], nil
+}
+
+// Usage is [ListSpaces] on the service's catalog.
+func (s *Service) Usage(ctx context.Context) (usages []Usage, err error) {
+	err = callStore(ctx, func(ctx context.Context) (err error) {
+		usages, err = ListSpaces(ctx, s.catalog)
+		return err
+	})
+	return usages, err
+}
+
+// Close ends the fetches under way.
+func (s *Service) Close() {
+	s.directory.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	for _, open := range s.spaces {
+		open.allocator.Close()
+	}
+}
+
+// callStore bounds a call, and marks an error of the store's own as segment.ErrUnavailable.
+func callStore(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	err := call(ctx)
+	for _, answer := range []error{nil, ErrUnknownSpace, ErrExhausted, ErrUnknownCode, ErrExpired, ErrRevoked} {
+		if errors.Is(err, answer) {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: %w", segment.ErrUnavailable, err)
+}
