@@ -106,7 +106,8 @@ func run(o options) error {
 		}
 		r.stopServers()
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			failures = errors.Join(failures, context.Cause(ctx))
+			break // the rows so far are still worth printing
 		}
 	}
 	fmt.Printf("%s; %d rounds of %d s; %.0f s in all.\n\n%s",

@@ -36,7 +36,6 @@ func measureClient(ctx context.Context, r *rig, out *report) error {
 		return err
 	}
 	out.figure("Client with prefetch, 16 workers, IDs/s", outcomes[0].perSecond.median(), atLeast(20e6))
-	out.chart("Go client, in IDs a second", bar{"firn client with prefetch, 16 workers", outcomes[0].perSecond})
 
 	return killNodeInUse(ctx, ids, nodes[0], round+config.PrefetchMaxAge, out)
 }
