@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"io"
+	"strconv"
 	"sync"
 
 	"github.com/valyala/fasthttp"
@@ -50,8 +51,22 @@ type chunk [chunkCount * 40]byte
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
-// sendBatch answers with count values. A batch that gets no slot uses none up.
-func (s *service) sendBatch(ctx *fasthttp.RequestCtx, shape *shape, values values, count int) error {
+// sendOne answers with one number, and does not allocate.
+func sendOne(ctx *fasthttp.RequestCtx, shape *shape, number int64) {
+	var buffer [64]byte
+	text := strconv.AppendInt(append(buffer[:0], shape.head...), number, 10)
+	ctx.SetBody(append(text, shape.tail...))
+}
+
+// batchSlots bounds the streamed batches in flight.
+type batchSlots struct{ usual, large chan struct{} }
+
+func newBatchSlots(limits limits) batchSlots {
+	return batchSlots{make(chan struct{}, limits.batches), make(chan struct{}, limits.largeBatches)}
+}
+
+// send answers with count values. A batch that gets no slot uses none up.
+func (s batchSlots) send(ctx *fasthttp.RequestCtx, shape *shape, values values, count int) error {
 	b := &batch{shape: shape, values: values, count: count}
 	if count <= inlineCount {
 		if _, err := values.reserve(count); err != nil {
@@ -61,9 +76,9 @@ func (s *service) sendBatch(ctx *fasthttp.RequestCtx, shape *shape, values value
 		return err
 	}
 
-	b.slots = s.batchSlots
+	b.slots = s.usual
 	if count > chunkCount {
-		b.slots = s.largeBatchSlots
+		b.slots = s.large
 	}
 	select {
 	case b.slots <- struct{}{}:

@@ -41,7 +41,7 @@ func Decode(layout snowflake.Layout, id snowflake.ID) (Decoded, error) {
 }
 
 func (s *service) serveDecode(ctx *fasthttp.RequestCtx) error {
-	id, err := snowflake.ParseID(string(ctx.Path()[len(decodePrefix):]))
+	id, err := snowflake.ParseID(pathParam(ctx, decodePrefix))
 	if err != nil {
 		return badRequest("%v", err)
 	}

@@ -22,6 +22,10 @@ const (
 	codeRequestTimeout   = "request_timeout"
 	codeBodyTooLarge     = "body_too_large"
 	codeHeaderTooLarge   = "header_too_large"
+	codeUnknownTag       = "unknown_tag"
+	codeCounterExhausted = "counter_exhausted"
+	codeCounterMovedBack = "counter_moved_back"
+	codeNotSupported     = "not_supported"
 	codeInternal         = "internal"
 )
 
@@ -65,16 +69,25 @@ func panicError(cause any) error { return fmt.Errorf("panic: %v\n%s", cause, deb
 
 // fail replaces the response's status and body. Unlike ctx.Error, it keeps the headers.
 func (s *service) fail(ctx *fasthttp.RequestCtx, err error) {
+	s.explain(err).writeTo(&ctx.Response)
+}
+
+// explain counts an error, and returns what a client may see of it.
+func (s *service) explain(err error) *httpError {
 	answer := errInternal
 	if known, ok := errors.AsType[*httpError](err); ok {
 		answer = known
 	} else if down, ok := errors.AsType[*coordinator.UnavailableError](err); ok {
 		answer = unavailable(down.Code, down.Message, down.RetryAfter)
+	} else if counter := explainCounter(err); counter != nil {
+		if answer = counter; answer.Code == string(coordinator.CodeStoreUnavailable) {
+			s.storeLog.Warn().Err(err).Msg("a counter could not be served")
+		}
 	} else {
 		s.faultLog.Error().Err(err).Msg("a request failed")
 	}
 	s.metrics.errors.WithLabelValues(answer.Code).Inc()
-	answer.writeTo(&ctx.Response)
+	return answer
 }
 
 func (e *httpError) writeTo(response *fasthttp.Response) {

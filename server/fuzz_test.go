@@ -19,7 +19,7 @@ import (
 // that is neither a success nor the client's error, and on JSON that is not valid.
 func fuzzed(f *testing.F) func(t *testing.T, target, accept string) (int, []byte) {
 	limits := defaultLimits()
-	s := newService(Options{}, limits, Backend{IDs: startNode(f)}, newConnections(limits, zerolog.Nop()))
+	s := newService(Options{}, limits, plentiful(f), newConnections(limits, zerolog.Nop()))
 	return func(t *testing.T, target, accept string) (int, []byte) {
 		var ctx fasthttp.RequestCtx
 		ctx.Request.Header.SetHost("firn")
@@ -29,6 +29,9 @@ func fuzzed(f *testing.F) func(t *testing.T, target, accept string) (int, []byte
 		var body bytes.Buffer
 		must(t, ctx.Response.BodyWriteTo(&body))
 		status, isJSON := ctx.Response.StatusCode(), string(ctx.Response.Header.ContentType()) == contentTypeJSON
+		if status == 500 && match(sentPath(&ctx)) == routeLeafSegment && !bytes.Contains(body.Bytes(), []byte(`"code":"internal"`)) {
+			status = 400 // Leaf's status for every failure
+		}
 		if !slices.Contains([]int{200, 400, 404}, status) || status != 200 && !isJSON || isJSON && !json.Valid(body.Bytes()) {
 			t.Fatalf("got %d %.200q", status, &body)
 		}
@@ -46,7 +49,7 @@ func FuzzQueryValues(f *testing.F) {
 	f.Fuzz(func(t *testing.T, count, format, version string) {
 		query := url.Values{"count": {count}, "format": {format}, "version": {version}}.Encode()
 		valid := validCount.MatchString(count) && (format == "text" || format == "json")
-		for path, want := range map[string]bool{"/ids?": valid, "/uuid?": valid && (version == "4" || version == "7")} {
+		for path, want := range map[string]bool{"/ids?": valid, "/seq/order?": valid, "/uuid?": valid && (version == "4" || version == "7")} {
 			status, body := get(t, path+query, "")
 			if (status == 200) != want {
 				t.Fatalf("%s%s: got %d %.200s", path, query, status, body)
@@ -63,6 +66,9 @@ func FuzzTarget(f *testing.F) {
 	for _, target := range []string{
 		"/id", "/ids?count=2&count=3", "/uuid?%zz=%", "/status", "/decode/924365445136396295", "/decode/", "/decode/-1",
 		"/decode/%00\"<", "/decode/../id", "//id", "*", "", "http://firn/id?format=json",
+		"/seq/", "/seq/order?count=17", "/range/order", "/range/%", "/api/segment/get/%ff", "/api/snowflake/get/k",
+		"/decodeSnowflakeId?snowflakeId=%22", "/tinyid/id/nextId?bizType=order&batchSize=-1", "/tinyid/id/nextId?bizType=%22%ff",
+		"/tinyid/id/nextIdSimple?bizType=order&batchSize=20", "/tinyid/id/nextSegmentId?bizType=order", "/tinyid/id/nextSegmentIdSimple",
 	} {
 		f.Add(target)
 	}
@@ -71,6 +77,29 @@ func FuzzTarget(f *testing.F) {
 		// However much the client sends, an error quotes only a little of it.
 		if status, body := get(t, target, ""); status != 200 && len(body) > 1024 {
 			t.Fatalf("got an error of %d bytes", len(body))
+		}
+	})
+}
+
+// FuzzTag holds that only a tag's own name reaches it, on every route.
+func FuzzTag(f *testing.F) {
+	for _, name := range []string{"order", "Order", "order/", "x/../order", "./order", "../id", "%6frder", "order\x00", "order ", "订单", `"`, ""} {
+		f.Add(name)
+	}
+	get, issued := fuzzed(f), regexp.MustCompile(`^(\d|\{"first":|\{"data":[\[{])`)
+	f.Fuzz(func(t *testing.T, name string) {
+		escaped := url.PathEscape(name)
+		var targets []string
+		for _, prefix := range []string{seqPrefix, rangePrefix, leafSegmentPrefix} {
+			targets = append(targets, prefix+escaped, prefix+strings.ReplaceAll(escaped, "%2F", "/"))
+		}
+		for _, path := range []string{tinyidIDsPath, tinyidIDsSimplePath, tinyidSegmentPath, tinyidSegmentSimplePath} {
+			targets = append(targets, path+"?bizType="+url.QueryEscape(name))
+		}
+		for _, target := range targets {
+			if _, body := get(t, target, ""); issued.Match(body) != (name == "order" || name == longTag) {
+				t.Fatalf("%s: got %.200q", target, body)
+			}
 		}
 	})
 }

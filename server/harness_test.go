@@ -119,12 +119,14 @@ func bind(t *testing.T) *testServer {
 	return s
 }
 
-func (s *testServer) run(ids IDSource) *testServer {
+func (s *testServer) run(ids IDSource) *testServer { return s.runOn(Backend{IDs: ids}) }
+
+func (s *testServer) runOn(backend Backend) *testServer {
 	var ctx context.Context
 	ctx, s.cancel = context.WithCancel(context.Background())
 	go func() {
 		defer close(s.stopped)
-		if err := s.Run(ctx, Backend{IDs: ids}); err != nil {
+		if err := s.Run(ctx, backend); err != nil {
 			s.t.Error(err)
 		}
 	}()

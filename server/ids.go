@@ -1,10 +1,6 @@
 package server
 
-import (
-	"strconv"
-
-	"github.com/valyala/fasthttp"
-)
+import "github.com/valyala/fasthttp"
 
 var (
 	jsonID  = jsonValue("id")
@@ -19,7 +15,12 @@ func (s *service) serveID(ctx *fasthttp.RequestCtx) error {
 		return err
 	case ctx.QueryArgs().Has("count"):
 		return badRequest("/id gives one ID and takes no count; use /ids?count=N")
-	case ctx.IsHead():
+	}
+	return s.sendID(ctx, shape)
+}
+
+func (s *service) sendID(ctx *fasthttp.RequestCtx, shape *shape) error {
+	if ctx.IsHead() {
 		return s.IDs.Ready()
 	}
 	id, err := s.IDs.Next()
@@ -27,9 +28,7 @@ func (s *service) serveID(ctx *fasthttp.RequestCtx) error {
 		return err
 	}
 	s.metrics.issued.Add(1)
-	var buffer [32]byte
-	text := strconv.AppendInt(append(buffer[:0], shape.head...), int64(id), 10)
-	ctx.SetBody(append(text, shape.tail...))
+	sendOne(ctx, shape, int64(id))
 	return nil
 }
 
@@ -45,7 +44,7 @@ func (s *service) serveIDs(ctx *fasthttp.RequestCtx) error {
 	if ctx.IsHead() {
 		return s.IDs.Ready()
 	}
-	if err := s.sendBatch(ctx, shape, &runValues{issue: s.IDs.AppendRuns}, count); err != nil {
+	if err := s.batches.send(ctx, shape, &runValues{issue: s.IDs.AppendRuns}, count); err != nil {
 		return err
 	}
 	s.metrics.issued.Add(int64(count))

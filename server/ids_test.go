@@ -19,7 +19,7 @@ func handling(tb testing.TB, text string) func() {
 	tb.Helper()
 	limits := defaultLimits()
 	conns := newConnections(limits, zerolog.Nop())
-	s := newService(Options{}, limits, Backend{IDs: startNode(tb)}, conns)
+	s := newService(Options{}, limits, plentiful(tb), conns)
 	var ctx fasthttp.RequestCtx
 	ctx.Init2(&conn{sweeps: &conns.sweeps}, nil, false)
 	must(tb, ctx.Request.Read(bufio.NewReader(strings.NewReader(text))))

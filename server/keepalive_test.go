@@ -10,16 +10,21 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// BenchmarkKeepAlive compares /id with a bare fasthttp server that sends a constant. The two take
+// BenchmarkKeepAlive compares /id and /seq with a bare fasthttp server that sends a constant. The two take
 // turns, so that the machine's other work slows both alike.
 func BenchmarkKeepAlive(b *testing.B) {
+	b.Run("id", func(b *testing.B) { compareWithBare(b, "GET /id") })
+	b.Run("seq", func(b *testing.B) { compareWithBare(b, "GET /seq/order") })
+}
+
+func compareWithBare(b *testing.B, line string) {
 	firn, err := New(Options{Listen: "127.0.0.1:0"})
 	must(b, err)
-	node, stopped := startNode(b), make(chan error, 2)
+	backend, stopped := plentiful(b), make(chan error, 2)
 	bare, err := listen("127.0.0.1:0")
 	must(b, err)
 	bareServer := fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) { ctx.SetBodyString("924365445136396295\n") }}
-	go func() { stopped <- firn.Run(b.Context(), Backend{IDs: node}) }()
+	go func() { stopped <- firn.Run(b.Context(), backend) }()
 	go func() {
 		socket, err := bare.Accept()
 		if err == nil {
@@ -38,7 +43,7 @@ func BenchmarkKeepAlive(b *testing.B) {
 		must(b, err)
 		sides[i].reader = bufio.NewReader(sides[i].socket)
 	}
-	text := request("GET /id")
+	text := request(line)
 	var response fasthttp.Response
 	for b.Loop() {
 		for i := range sides {

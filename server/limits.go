@@ -25,6 +25,9 @@ const (
 	inlineCount = 16
 	chunkCount  = 1000
 
+	// listedCounters is how many tags /status describes.
+	listedCounters = 20
+
 	maxConnections = 10_240
 	// reservedDescriptors are left for the store's connections and the journal.
 	reservedDescriptors = 128
@@ -50,14 +53,18 @@ type limits struct {
 	connections, costlyRequests int
 	// Large batches have their own slots, so that stalled ones do not hold up the rest.
 	batches, largeBatches int
-	timeouts              [phaseCount]time.Duration
+	// storeWaits bounds the requests that wait for the counters' store, each of which holds a connection.
+	storeWaits int
+	timeouts   [phaseCount]time.Duration
 	// sweep is how often timeouts are checked.
 	sweep time.Duration
 }
 
 func defaultLimits() limits {
+	connections := connectionLimit(descriptorLimit())
 	return limits{
-		connections:    connectionLimit(descriptorLimit()),
+		connections:    connections,
+		storeWaits:     connections / 2,
 		costlyRequests: 512,
 		batches:        1024,
 		largeBatches:   128,

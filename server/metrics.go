@@ -96,6 +96,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	send("connections_evicted_total", "Waiting connections closed to make room.", float64(c.conns.evicted.Load()), nil)
 	send("connections_refused_total", "Connections refused because all were busy.", float64(c.conns.refused.Load()), nil)
 	send("goroutines", "Goroutines: one per connection, and a few more.", float64(runtime.NumGoroutine()), nil)
+	if counters := report.Counters; counters != nil {
+		send("counter_tags", "Tags that the node has been asked for.", float64(counters.Tags), nil)
+		send("counter_tags_failing", "Tags whose last fetch failed.", float64(counters.Failing), nil)
+		send("counter_values_issued_total", "Values issued, of all tags.", float64(counters.Issued), nil)
+		send("counter_values_buffered", "Values reserved and not yet issued, of all tags.", float64(counters.Buffered), nil)
+		send("counter_requests_waiting", "Requests that wait for the counters' store.", float64(counters.Waiting), nil)
+	}
 	for id, route := range c.service.routes {
 		for status := range statusCodeLimit {
 			if count := counts.requests[id][status].Load(); count > 0 {

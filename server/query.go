@@ -10,7 +10,24 @@ import (
 // param returns a query parameter, which is valid only during the request. Giving it twice is an
 // error, since either choice could surprise the client.
 func param(ctx *fasthttp.RequestCtx, name string) (value []byte, given bool, err error) {
-	for key, candidate := range ctx.QueryArgs().All() {
+	return paramIn(ctx.QueryArgs(), name)
+}
+
+// formParam is param that falls back on a form-encoded body.
+func formParam(ctx *fasthttp.RequestCtx, name string) ([]byte, error) {
+	value, given, err := param(ctx, name)
+	switch {
+	case given || err != nil:
+		return value, err
+	case bytes.Count(ctx.PostBody(), []byte("&")) >= maxParameters:
+		return nil, badRequest("the form has over %d parameters; send fewer", maxParameters)
+	}
+	value, _, err = paramIn(ctx.PostArgs(), name)
+	return value, err
+}
+
+func paramIn(args *fasthttp.Args, name string) (value []byte, given bool, err error) {
+	for key, candidate := range args.All() {
 		if string(key) != name {
 			continue
 		}
@@ -33,6 +50,19 @@ func countParam(ctx *fasthttp.RequestCtx) (int, error) {
 		return 0, badRequest("count %.40q: want a whole number from 1 to %d, in digits only", text, maxCount)
 	}
 	return int(count), nil
+}
+
+// oneOrMany reads the shape and count for a route whose JSON is a list only if count is given.
+func oneOrMany(ctx *fasthttp.RequestCtx, asJSON, asJSONList *shape) (*shape, int, error) {
+	if ctx.QueryArgs().Has("count") {
+		asJSON = asJSONList
+	}
+	chosen, err := negotiate(ctx, asJSON)
+	if err != nil {
+		return nil, 0, err
+	}
+	count, err := countParam(ctx)
+	return chosen, count, err
 }
 
 // negotiate picks the given JSON shape or plain text, and sets the content type.

@@ -2,10 +2,13 @@ package server
 
 import (
 	"bytes"
+	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
@@ -18,15 +21,26 @@ const (
 	routeOther routeID = iota
 	routeNext
 	routeBatch
+	routeSeq
+	routeRange
 	routeDecode
 	routeUUID
 	routeHealth
 	routeReady
 	routeStatus
 	routeMetrics
+	routeLeafSnowflake
+	routeLeafSegment
+	routeLeafDecode
+	routeTinyidIDs
+	routeTinyidIDsSimple
+	routeTinyidSegment
+	routeTinyidSegmentSimple
 	routeCount
 )
 
+// match goes by the path as it was sent, since normalising it would turn the tag "a/../b" into
+// another tag, and "../id" into another route.
 func match(path []byte) routeID {
 	switch string(path) {
 	case "/id":
@@ -43,18 +57,59 @@ func match(path []byte) routeID {
 		return routeStatus
 	case "/metrics":
 		return routeMetrics
+	case leafDecodePath:
+		return routeLeafDecode
+	case tinyidIDsPath:
+		return routeTinyidIDs
+	case tinyidIDsSimplePath:
+		return routeTinyidIDsSimple
+	case tinyidSegmentPath:
+		return routeTinyidSegment
+	case tinyidSegmentSimplePath:
+		return routeTinyidSegmentSimple
 	}
-	if bytes.HasPrefix(path, []byte(decodePrefix)) {
+	switch {
+	case bytes.HasPrefix(path, []byte(seqPrefix)):
+		return routeSeq
+	case bytes.HasPrefix(path, []byte(leafSegmentPrefix)):
+		return routeLeafSegment
+	case bytes.HasPrefix(path, []byte(leafSnowflakePrefix)):
+		return routeLeafSnowflake
+	case bytes.HasPrefix(path, []byte(rangePrefix)):
+		return routeRange
+	case bytes.HasPrefix(path, []byte(decodePrefix)):
 		return routeDecode
 	}
 	return routeOther
 }
 
+// sentPath forgives only the doubled slash that a base URL with a final one leaves at the start.
+func sentPath(ctx *fasthttp.RequestCtx) []byte {
+	path := ctx.URI().PathOriginal()
+	for bytes.HasPrefix(path, []byte("//")) {
+		path = path[1:]
+	}
+	return path
+}
+
+// pathParam returns what follows the route's prefix, which is valid only during the request. A broken
+// escape stays as it is, for the route to refuse.
+func pathParam(ctx *fasthttp.RequestCtx, prefix string) string {
+	sent := sentPath(ctx)[len(prefix):]
+	text := unsafe.String(unsafe.SliceData(sent), len(sent)) // a copy of over 32 bytes would allocate
+	if unescaped, err := url.PathUnescape(text); err == nil {
+		return unescaped
+	}
+	return text
+}
+
+// handler answers, or returns an error for service.fail to answer.
+type handler func(*fasthttp.RequestCtx) error
+
 type route struct {
 	pattern string   // stands for the path in metrics and logs
 	methods []string // nil allows any
-	// handle answers, or returns an error for service.fail to answer.
-	handle func(*fasthttp.RequestCtx) error
+	handle  handler
 }
 
 // service is the handlers of a running Server, with what they share.
@@ -66,28 +121,45 @@ type service struct {
 	metrics  *metrics
 	draining atomic.Bool
 
-	batchSlots, largeBatchSlots chan struct{}
+	// Counters have their own, so that batches that wait for the store do not hold up /ids.
+	batches, counterBatches batchSlots
+	storeWaits              chan struct{}
+	storeLog                zerolog.Logger
+	surveying               sync.Mutex // one survey of the counters at a time bounds their memory
 }
 
 func newService(options Options, limits limits, backend Backend, conns *connections) *service {
 	s := &service{
-		Backend:         backend,
-		options:         options,
-		faultLog:        sparingly(options.Log),
-		batchSlots:      make(chan struct{}, limits.batches),
-		largeBatchSlots: make(chan struct{}, limits.largeBatches),
+		Backend:        backend,
+		options:        options,
+		faultLog:       sparingly(options.Log),
+		batches:        newBatchSlots(limits),
+		counterBatches: newBatchSlots(limits),
+		storeWaits:     make(chan struct{}, limits.storeWaits),
+		storeLog:       sparingly(options.Log),
 	}
 	read := []string{fasthttp.MethodGet, fasthttp.MethodHead}
 	s.routes = [routeCount]route{
 		routeOther:   {"other", nil, s.notFound},
 		routeNext:    {"/id", read, s.serveID},
 		routeBatch:   {"/ids", read, s.serveIDs},
+		routeSeq:     {seqPrefix + "{tag}", read, s.serveSeq},
+		routeRange:   {rangePrefix + "{tag}", read, s.serveRange},
 		routeDecode:  {decodePrefix + "{id}", read, s.serveDecode},
 		routeUUID:    {"/uuid", read, s.serveUUID},
 		routeHealth:  {"/healthz", read, serveHealth},
 		routeReady:   {"/readyz", read, s.serveReady},
 		routeStatus:  {"/status", read, s.serveStatus},
 		routeMetrics: {"/metrics", read, s.serveMetrics},
+
+		routeLeafSnowflake: {leafSnowflakePrefix + "{key}", nil, s.asLeaf(s.serveLeafSnowflake)},
+		routeLeafSegment:   {leafSegmentPrefix + "{tag}", nil, s.asLeaf(s.serveLeafSegment)},
+		routeLeafDecode:    {leafDecodePath, nil, s.serveLeafDecode},
+
+		routeTinyidIDs:           {tinyidIDsPath, nil, s.asTinyid(&tinyidJSON, s.serveTinyidIDs)},
+		routeTinyidIDsSimple:     {tinyidIDsSimplePath, nil, s.asTinyid(&tinyidSimple, s.serveTinyidIDs)},
+		routeTinyidSegment:       {tinyidSegmentPath, nil, s.asTinyid(&tinyidJSON, s.serveTinyidSegment)},
+		routeTinyidSegmentSimple: {tinyidSegmentSimplePath, nil, s.asTinyid(&tinyidSimple, s.serveTinyidSegment)},
 	}
 	s.metrics = newMetrics(s, conns)
 	return s
@@ -115,7 +187,7 @@ func (s *service) handle(ctx *fasthttp.RequestCtx) {
 	if tracked {
 		c.enter(phaseAnswering)
 	}
-	id := match(ctx.Path())
+	id := match(sentPath(ctx))
 	if err := s.routes[id].serve(ctx); err != nil {
 		s.fail(ctx, err)
 	}
@@ -174,7 +246,7 @@ func (s *service) finish(ctx *fasthttp.RequestCtx, id routeID) {
 // logAccess names the route and not the path, which is the client's text and may hold a secret.
 func (s *service) logAccess(ctx *fasthttp.RequestCtx, id routeID) *zerolog.Event {
 	method := "other"
-	if slices.Contains(s.routes[id].methods, string(ctx.Method())) {
+	if slices.Contains(s.routes[id].methods, string(ctx.Method())) || id != routeOther && s.routes[id].methods == nil && (ctx.IsGet() || ctx.IsPost()) {
 		method = string(ctx.Method())
 	}
 	return s.options.Log.Info().Stringer("remote", ctx.RemoteAddr()).Str("method", method).

@@ -33,6 +33,8 @@ type statusReport struct {
 	StoreConnected bool  `json:"storeConnected"`
 	StoreErrors    int64 `json:"storeErrors"`
 	ClockSkewMs    int64 `json:"clockSkewMs"`
+
+	Counters *countersReport `json:"counters,omitempty"`
 }
 
 type layoutReport struct {
@@ -84,6 +86,7 @@ func (s *service) report() statusReport {
 		StoreConnected: status.StoreConnected,
 		StoreErrors:    status.StoreErrors,
 		ClockSkewMs:    status.ClockSkew.Milliseconds(),
+		Counters:       s.reportCounters(),
 	}
 	switch {
 	case s.draining.Load():

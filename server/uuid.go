@@ -14,15 +14,7 @@ var (
 
 // serveUUID needs no worker, so it answers while the node cannot issue IDs.
 func (s *service) serveUUID(ctx *fasthttp.RequestCtx) error {
-	asJSON := &jsonUUID
-	if ctx.QueryArgs().Has("count") {
-		asJSON = &jsonUUIDs
-	}
-	shape, err := negotiate(ctx, asJSON)
-	if err != nil {
-		return err
-	}
-	count, err := countParam(ctx)
+	shape, count, err := oneOrMany(ctx, &jsonUUID, &jsonUUIDs)
 	if err != nil {
 		return err
 	}
@@ -30,7 +22,7 @@ func (s *service) serveUUID(ctx *fasthttp.RequestCtx) error {
 	if err != nil || ctx.IsHead() {
 		return err
 	}
-	return s.sendBatch(ctx, shape, generate, count)
+	return s.batches.send(ctx, shape, generate, count)
 }
 
 func versionParam(ctx *fasthttp.RequestCtx) (uuidValues, error) {

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+// countersReport is the part of /status on counters. Its size does not grow with their number.
+type countersReport struct {
+	Tags     int   `json:"tags"`
+	Failing  int   `json:"failing"`
+	Issued   int64 `json:"issued"`
+	Buffered int64 `json:"buffered"`
+	Waiting  int   `json:"waiting"`
+	// Top has the failing tags, and then the busiest.
+	Top []tagReport `json:"top"`
+}
+
+type tagReport struct {
+	Name      string     `json:"name"`
+	Issued    int64      `json:"issued"`
+	Buffered  int64      `json:"buffered"`
+	FetchSize int64      `json:"fetchSize"`
+	Strict    bool       `json:"strict"`
+	Error     *httpError `json:"error,omitempty"`
+}
+
+// reportCounters returns nil if the node has none.
+func (s *service) reportCounters() *countersReport {
+	if s.Counters == nil {
+		return nil
+	}
+	s.surveying.Lock()
+	defer s.surveying.Unlock()
+	tags := s.Counters.Status()
+	report := &countersReport{Tags: len(tags), Waiting: len(s.storeWaits), Top: []tagReport{}}
+	for _, tag := range tags {
+		report.Issued += tag.Served
+		report.Buffered += tag.Buffered
+		if tag.Err != nil {
+			report.Failing++
+		}
+	}
+	slices.SortFunc(tags, func(a, b segment.Status) int {
+		return cmp.Or(cmp.Compare(oneIf(b.Err != nil), oneIf(a.Err != nil)), cmp.Compare(b.Served, a.Served), cmp.Compare(a.Name, b.Name))
+	})
+	for _, tag := range tags[:min(len(tags), listedCounters)] {
+		report.Top = append(report.Top, tagReport{tag.Name, tag.Served, tag.Buffered, tag.FetchSize, tag.Strict, explainCounter(tag.Err)})
+	}
+	return report
+}

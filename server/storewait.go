@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"github.com/firn-id/firn/coordinator"
+)
+
+var errTooManyWaiting = unavailable(coordinator.CodeOverloaded, "too many requests are waiting for the counters' store; try again", 0)
+
+// storeWait is the context of one request's calls to package segment, which asks for Done only when
+// it is about to wait. That is when the request needs a slot, so a stalled store can tie up only so
+// many connections, and buffered values are served even when every slot is taken.
+//
+// It is for one goroutine, and must not be used after end.
+type storeWait struct {
+	context.Context
+	slots       chan struct{}
+	asked, held bool
+}
+
+var storeWaits = sync.Pool{New: func() any { return new(storeWait) }}
+
+func newStoreWait(slots chan struct{}) *storeWait {
+	w, _ := storeWaits.Get().(*storeWait)
+	*w = storeWait{Context: context.Background(), slots: slots}
+	return w
+}
+
+// Done takes a slot, or else ends the context with errTooManyWaiting as its cause.
+func (w *storeWait) Done() <-chan struct{} {
+	if !w.asked {
+		w.asked = true
+		select {
+		case w.slots <- struct{}{}:
+			w.held = true
+		default:
+			refused, refuse := context.WithCancelCause(w.Context)
+			refuse(errTooManyWaiting)
+			w.Context = refused
+		}
+	}
+	return w.Context.Done()
+}
+
+func (w *storeWait) end() {
+	if w.held {
+		<-w.slots
+	}
+	storeWaits.Put(w)
+}

@@ -1,0 +1,103 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+// The routes of Didi's Tinyid. Their token parameter is not looked at.
+const (
+	tinyidIDsPath           = "/tinyid/id/nextId"
+	tinyidIDsSimplePath     = "/tinyid/id/nextIdSimple"
+	tinyidSegmentPath       = "/tinyid/id/nextSegmentId"
+	tinyidSegmentSimplePath = "/tinyid/id/nextSegmentIdSimple"
+
+	// Tinyid's client counts on past the end of a segment, and takes a number that has overflowed for
+	// a valid one. Segments end here, which leaves it room.
+	tinyidLastValue = math.MaxInt64 - 1<<48
+)
+
+// tinyidStyle is how one of Tinyid's two kinds of route words its answers.
+type tinyidStyle struct {
+	values shape
+	// segment is a format for currentId, loadingId, maxId, delta and remainder.
+	segment string
+	// failure is a format for a message in JSON. If it is empty, so is the body.
+	failure string
+}
+
+var (
+	tinyidJSON = tinyidStyle{
+		values:  shape{contentType: contentTypeJSON, head: `{"data":[`, separator: ",", tail: `],"code":200,"message":""}`},
+		segment: `{"data":{"maxId":%[3]d,"loadingId":%[2]d,"currentId":%[1]d,"delta":%[4]d,"remainder":%[5]d},"code":200,"message":""}`,
+		failure: `{"data":null,"code":6,"message":%s}`,
+	}
+	tinyidSimple = tinyidStyle{values: shape{contentType: contentTypeText, separator: ","}, segment: "%d,%d,%d,%d,%d"}
+)
+
+// asTinyid reads the tag, and answers a failure with status 200, as Tinyid does. The header
+// Firn-Error has its code, which an empty body could not show.
+func (s *service) asTinyid(style *tinyidStyle, serve func(*fasthttp.RequestCtx, *tinyidStyle, string) error) handler {
+	return func(ctx *fasthttp.RequestCtx) error {
+		ctx.SetContentType(style.values.contentType)
+		tag, err := formParam(ctx, "bizType")
+		if err == nil {
+			err = serve(ctx, style, string(tag))
+		}
+		if err == nil {
+			return nil
+		}
+		answer := s.explain(err)
+		ctx.ResetBody()
+		ctx.Response.Header.Set("Firn-Error", answer.Code)
+		if style.failure == "" {
+			return nil
+		}
+		message, err := json.Marshal(answer.Error())
+		ctx.SetBody(fmt.Appendf(nil, style.failure, message))
+		return err
+	}
+}
+
+func (s *service) serveTinyidIDs(ctx *fasthttp.RequestCtx, style *tinyidStyle, tag string) error {
+	text, err := formParam(ctx, "batchSize")
+	if err != nil {
+		return err
+	}
+	count := int64(1)
+	if len(text) > 0 {
+		if count, err = strconv.ParseInt(string(text), 10, 32); err != nil && !errors.Is(err, strconv.ErrRange) {
+			return badRequest("batchSize %.40q: want a whole number", text)
+		}
+	}
+	if count < 1 {
+		ctx.SetBodyString(style.values.head + style.values.tail)
+		return nil
+	}
+	return s.sendValues(ctx, &style.values, tag, int(min(count, maxCount)))
+}
+
+// serveTinyidSegment describes a range to a client that issues each number in (currentId, maxId] with
+// number % delta == remainder, and asks for the next range when it reaches loadingId.
+func (s *service) serveTinyidSegment(ctx *fasthttp.RequestCtx, style *tinyidStyle, tag string) error {
+	r, err := s.nextRange(ctx, tag)
+	switch {
+	case err != nil || ctx.IsHead():
+		return err
+	case r.Last() > tinyidLastValue:
+		return fmt.Errorf("%w: tag %s is too near the greatest int64 for Tinyid's client; use nextId", segment.ErrExhausted, tag)
+	}
+	loadingID := r.First - 1 + r.Count*r.Delta/5
+	if r.Count == 1 {
+		loadingID = r.Last() + 1 // never reached, so that a strict tag's value is not fetched before its use
+	}
+	ctx.SetBody(fmt.Appendf(nil, style.segment, r.First-1, loadingID, r.Last(), r.Delta, r.First%r.Delta))
+	return nil
+}
