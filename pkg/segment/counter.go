@@ -23,6 +23,7 @@ const (
 )
 
 // Counter serves the values of one tag, in rising order. It is safe for concurrent use.
+// A call asks for its context's Done channel only when it is about to wait, and keeps no context.
 type Counter struct {
 	name      string
 	allocator *Allocator
