@@ -36,7 +36,7 @@ func (n *Node) round(ctx context.Context) error {
 	if err := n.readStoreClock(ctx); err != nil {
 		return err
 	}
-	n.refusal() // an idle node, too, must notice a rollback before it writes roles and timestamps
+	_ = n.refusal() // an idle node, too, must notice a rollback before it writes roles and timestamps
 	var held []*holding
 	n.locked(func() { held = n.holdings(stateActive, stateSpare) })
 	if err := n.renew(ctx, held); err != nil {

@@ -71,7 +71,7 @@ func TestRejectSaysHowLong(t *testing.T) {
 	p := s.start(a)
 	last, _ := s.issue(p)
 	a.stepClock(-20 * time.Second)
-	s.run(s.wantRefusal(p, CodeClockRollback).RetryAfter)
+	s.run(s.wantRefusal(p, CodeClockRollback))
 	if id, worker := s.issue(p); id <= last || worker != 0 {
 		t.Errorf("%d of worker %d, after %d", id, worker, last)
 	}

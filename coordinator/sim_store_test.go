@@ -80,7 +80,7 @@ func (c *simClient) call(ctx context.Context, f fate, writes bool, operation fun
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	caller, nap, latency := p.running, p.running.nap, w.upTo(pick[time.Duration](w, 2, 2, 2, 40)*time.Millisecond)
+	caller, nap, latency := p.running, p.running.nap, w.upTo(w.multiple(time.Millisecond, 2, 2, 2, 40))
 	result, seen := errSimNetwork, c.oldest
 	if !f.lost {
 		w.after(latency+f.lateBy, func() {

@@ -100,7 +100,7 @@ func simulate(seed uint64, trace func(string, ...any)) *world {
 }
 
 func (t *trial) buildCluster() {
-	unit := pick[time.Duration](t.world, 1, 25, 100, 100, 1000) * time.Millisecond
+	unit := t.multiple(time.Millisecond, 1, 25, 100, 100, 1000)
 	t.beat = max(unit, 50*time.Millisecond)
 	t.layout = simLayout(pick(t.world, 2, 2, 3), unit)
 	fixed, room := t.chance(0.1), int(t.layout.Workers())
@@ -153,7 +153,7 @@ func (t *trial) supervise(h *host) {
 
 // launch starts a process, with a lease of its own choice, and two callers.
 func (t *trial) launch(h *host) *process {
-	h.config.Lease = pick[time.Duration](t.world, 6, 9, 20) * t.beat
+	h.config.Lease = t.multiple(t.beat, 6, 9, 20)
 	h.config.Heartbeat = h.config.Lease / 3
 	if err := h.config.Validate(); err != nil {
 		t.fail(err)
@@ -183,7 +183,7 @@ func (t *trial) strike(h *host) {
 	if len(live) == 0 {
 		return
 	}
-	p, span := pick(t.world, live...), t.upTo(pick[time.Duration](t.world, 2, 10, 30)*t.beat)
+	p, span := pick(t.world, live...), t.upTo(t.multiple(t.beat, 2, 10, 30))
 	during := func(name string, condition *bool) {
 		t.logf("%s: %s for %s", p, name, span)
 		*condition = true

@@ -60,6 +60,11 @@ func (w *world) upTo(d time.Duration) time.Duration {
 
 func pick[T any](w *world, options ...T) T { return options[w.random.IntN(len(options))] }
 
+// multiple returns d times one of the factors.
+func (w *world) multiple(d time.Duration, factors ...int) time.Duration {
+	return time.Duration(pick(w, factors...)) * d
+}
+
 func (w *world) logf(format string, args ...any) {
 	if w.trace != nil {
 		w.trace("%9.3fs %s", w.now.Seconds(), fmt.Sprintf(format, args...))

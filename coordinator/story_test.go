@@ -96,14 +96,14 @@ func (s story) keepAsking(d time.Duration, processes ...*process) {
 	s.run(d)
 }
 
-func (s story) wantRefusal(p *process, code Code) *UnavailableError {
+func (s story) wantRefusal(p *process, code Code) (retryAfter time.Duration) {
 	s.Helper()
 	_, err := s.try(p, 1)
 	refusal, ok := errors.AsType[*UnavailableError](err)
 	if !ok || refusal.Code != code {
 		s.Fatalf("%s: got %v, want %s", p, err, code)
 	}
-	return refusal
+	return refusal.RetryAfter
 }
 
 func (s story) wantWorkers(p *process, workers, spares []int64) {

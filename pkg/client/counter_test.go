@@ -47,7 +47,7 @@ func TestCounterAsksANode(t *testing.T) {
 	address := serveTag(t, segment.Tag{Name: "order", Step: 10, Delta: 1})
 	c, values := openCounter(t, address, "order", false), make([]int64, 100_003)
 	must(0, c.Fill(t.Context(), values))
-	for i, value := range append(values, must(c.Next(t.Context()))) {
+	for i, value := range slices.Concat(values, []int64{must(c.Next(t.Context()))}) {
 		if value != int64(i) {
 			t.Fatalf("value %d is %d", i, value)
 		}

@@ -287,7 +287,7 @@ func spin(t *testing.T, g *Generator) (last ID) {
 
 func TestABurstEndsAtAPauseOrARevoke(t *testing.T) {
 	g := must[*Generator](t)(NewFixed(Config{Layout: layoutOf(t, "time:41,worker:1,seq:21")}, 1))
-	last := spin(t, g)
+	spin(t, g)
 	for deadline := time.Now().Add(time.Minute); g.burst.next.Load() != 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the block was never taken back")
@@ -298,7 +298,7 @@ func TestABurstEndsAtAPauseOrARevoke(t *testing.T) {
 		t.Errorf("after a pause an ID is of %s, at %s", parts.Time, before)
 	}
 
-	if last = spin(t, g); fill(t, g, 2)[0] <= last {
+	if last := spin(t, g); fill(t, g, 2)[0] <= last {
 		t.Error("a batch in a burst does not rise")
 	}
 	spin(t, g)
