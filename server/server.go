@@ -20,7 +20,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -43,6 +45,10 @@ type Backend struct {
 	// Counters may be nil, and its routes then answer 501. So they do, with the error's message,
 	// when its source fails with an error that wraps [errors.ErrUnsupported].
 	Counters *segment.Allocator
+	// Codes serves /codes and /s, and may be absent in the same two ways.
+	Codes *shortcode.Service
+	// Once serves /once and the Idempotency-Key header, and may be absent in the same two ways.
+	Once *once.Keeper
 }
 
 // IDSource issues Snowflake IDs, as a [coordinator.Node] does. Its methods are safe for concurrent
