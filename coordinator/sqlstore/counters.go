@@ -26,7 +26,7 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 	if err := tag.Validate(); err != nil {
 		return err
 	}
-	return s.transactTags(ctx, exclusive, func(t *transaction) error {
+	return s.transactAttached(ctx, counterTables, exclusive, func(t *transaction) error {
 		// The second test finds whatever else the table's own collation takes for this name.
 		const similar = "SELECT 1 FROM leaf_alloc WHERE LOWER({tag}) = ? OR biz_tag = ?"
 		if _, found := t.number(similar, strings.ToLower(tag.Name), tag.Name); found {
@@ -41,7 +41,7 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 
 // TagNames implements [segment.Source]. It includes rows that others inserted, whatever their names.
 func (s *Store) TagNames(ctx context.Context) (names []string, err error) {
-	err = s.transactTags(ctx, reading, func(t *transaction) error {
+	err = s.transactAttached(ctx, counterTables, reading, func(t *transaction) error {
 		names = nil
 		t.each(func(rows *sql.Rows) error {
 			names = append(names, "")
@@ -58,15 +58,16 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 	if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
 		return segment.ErrUnknownTag // no column holds it, and PostgreSQL refuses to look
 	}
-	var refusal error // the caller's own answer, which needs no address
-	err := s.transactTags(ctx, writing, func(t *transaction) error {
+	return s.transactAttached(ctx, counterTables, writing, func(t *transaction) error {
 		tag, found := lockTag(t, name)
 		if !found {
-			refusal = segment.ErrUnknownTag
-			return nil
+			return refusal{segment.ErrUnknownTag}
 		}
-		var next int64
-		if next, refusal = update(tag); refusal != nil || next == tag.Next {
+		next, err := update(tag)
+		if err != nil {
+			return refusal{err}
+		}
+		if next == tag.Next {
 			return nil
 		}
 		const advance = "UPDATE leaf_alloc SET max_id = ?, update_time = CURRENT_TIMESTAMP WHERE biz_tag = ? AND max_id = ?"
@@ -79,10 +80,6 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return refusal
 }
 
 func lockTag(t *transaction, name string) (tag segment.Tag, found bool) {
@@ -96,13 +93,4 @@ func lockTag(t *transaction, name string) (tag segment.Tag, found bool) {
 	t.each(func(rows *sql.Rows) error { return rows.Scan(&tag.Delta, &tag.Remainder, &tag.Strict) },
 		"SELECT delta, remainder, is_strict FROM firn_tags WHERE name = ?", name)
 	return tag, t.err == nil
-}
-
-func (s *Store) transactTags(ctx context.Context, access access, body func(*transaction) error) error {
-	return s.transact(ctx, counterTables, access, func(t *transaction) error {
-		if err := s.file.checkAttached(); err != nil {
-			return err
-		}
-		return body(t)
-	})
 }

@@ -12,6 +12,8 @@ type dialect struct {
 	//
 	//	{bytes}    the type of a column of any bytes
 	//	{name}     the type of a key that is compared byte for byte
+	//	{key}      the same, for a key of any bytes
+	//	{if_new}   what follows an INSERT that skips rows whose key is taken, in a table with a column data
 	//	{touched}  what follows the type of leaf_alloc's update_time
 	//	{engine}   what follows the columns in CREATE TABLE
 	//	{lock}     what follows a SELECT that locks its rows
@@ -41,6 +43,21 @@ const (
 )
 
 func (d *dialect) failed(err error, kind failure) bool { return err != nil && d.classify(err) == kind }
+
+// maxListed bounds the rows that one statement lists, to stay within every database's limits on
+// arguments and packets.
+const maxListed = 100
+
+// listOf repeats an item, with commas between.
+func listOf(item string, count int) string { return item + strings.Repeat(", "+item, count-1) }
+
+// withList returns the arguments of a statement that ends in a list.
+func withList[T int64 | []byte](list []T, args ...any) []any {
+	for _, item := range list {
+		args = append(args, item)
+	}
+	return args
+}
 
 // spell turns a statement into the database's own SQL.
 func (d *dialect) spell(statement string) string {

@@ -19,6 +19,8 @@ var mysqlDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "LONGBLOB", "{name}", "VARBINARY(255)", "{touched}", "ON UPDATE CURRENT_TIMESTAMP",
 		"{engine}", "ENGINE=InnoDB", "{lock}", "FOR UPDATE", "{tag}", "CONVERT(biz_tag USING utf8mb4)",
+		// INSERT IGNORE would hide other errors too.
+		"{key}", "VARBINARY(255)", "{if_new}", "ON DUPLICATE KEY UPDATE data = data",
 		// UNIX_TIMESTAMP(NOW()) is ambiguous for an hour a year in a zone with summer time.
 		"{now_ms}", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) DIV 1000",
 	),

@@ -26,6 +26,7 @@ var postgresDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "BYTEA", "{name}", "TEXT", "{touched}", "", "{engine}", "",
 		"{lock}", "FOR UPDATE", "{tag}", `biz_tag COLLATE "C"`,
+		"{key}", "BYTEA", "{if_new}", "ON CONFLICT DO NOTHING",
 		"{now_ms}", "CAST(FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000) AS BIGINT)",
 	),
 	numbersArguments: true,

@@ -15,7 +15,9 @@ const anchorWorker = -1
 
 const schemaTable = "firn_schema (id INTEGER PRIMARY KEY, version BIGINT NOT NULL)"
 
-// tables are the definitions that one feature needs, beside schemaTable.
+// tables are the definitions that one feature needs, beside schemaTable. An index is written as a
+// UNIQUE constraint that includes the primary key: only so does every database create it together
+// with its table.
 type tables []string
 
 // All but firn_workers have one row, with id 1, as firn_schema has.

@@ -1,6 +1,6 @@
-// Package sqlstore keeps a cluster's worker records, counters and pins in an SQL database. [Open]
-// connects to MySQL, MariaDB or PostgreSQL. [OpenSQLite] opens the embedded database, which makes
-// IDs unique among the processes of one host.
+// Package sqlstore keeps a cluster's worker records, counters, pins, short codes and idempotency
+// keys in an SQL database. [Open] connects to MySQL, MariaDB or PostgreSQL. [OpenSQLite] opens the
+// embedded database, which makes IDs unique among the processes of one host.
 //
 // Counters are rows of Leaf's table leaf_alloc; all other tables are named firn_*. Each feature
 // creates its own tables on first use. A record's key is its worker number.
@@ -25,7 +25,8 @@ var (
 	errDetached = errors.New("the database was deleted or replaced while open; restart firn")
 )
 
-// Store is a [coordinator.NumberedStore] and a segment.Source on an SQL database.
+// Store is a [coordinator.NumberedStore], a shortcode.Catalog, a shortcode.Vault and a once.Ledger
+// on an SQL database.
 type Store struct {
 	db      *sql.DB
 	dialect *dialect

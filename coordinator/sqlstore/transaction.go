@@ -65,12 +65,18 @@ func (t *transaction) each(scan func(*sql.Rows) error, query string, args ...any
 	t.err = errors.Join(err, rows.Err(), rows.Close())
 }
 
-// number returns the value of a query for one integer.
-func (t *transaction) number(query string, args ...any) (value int64, found bool) {
+// row scans the row of a query for at most one.
+func (t *transaction) row(scan func(*sql.Rows) error, query string, args ...any) (found bool) {
 	t.each(func(rows *sql.Rows) error {
 		found = true
-		return rows.Scan(&value)
+		return scan(rows)
 	}, query, args...)
+	return found
+}
+
+// number returns the value of a query for one integer.
+func (t *transaction) number(query string, args ...any) (value int64, found bool) {
+	found = t.row(func(rows *sql.Rows) error { return rows.Scan(&value) }, query, args...)
 	return value, found
 }
 
@@ -90,6 +96,24 @@ func (s *Store) transact(ctx context.Context, needed tables, access access, body
 		err = s.commit(ctx, access, withSchemaCheck(body))
 	}
 	return s.explain(err)
+}
+
+// refusal carries an answer that is no failure of the store, and so needs no address.
+type refusal struct{ error }
+
+// transactAttached is transact, unless the database's file was deleted or replaced. It returns the
+// error inside a refusal as it is.
+func (s *Store) transactAttached(ctx context.Context, needed tables, access access, body func(*transaction) error) error {
+	err := s.transact(ctx, needed, access, func(t *transaction) error {
+		if err := s.file.checkAttached(); err != nil {
+			return err
+		}
+		return body(t)
+	})
+	if answer, ok := errors.AsType[refusal](err); ok {
+		return answer.error
+	}
+	return err
 }
 
 func withSchemaCheck(body func(*transaction) error) func(*transaction) error {

@@ -1,0 +1,170 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/firn-id/firn/pkg/once"
+)
+
+// expires_ms ends an entry's retention, and the index lists entries in that order for Sweep.
+var ledgerTables = tables{
+	"firn_ledger (scope {name} NOT NULL, name {key} NOT NULL, token {name} NOT NULL, fingerprint {name} NOT NULL, " +
+		"is_finished BOOLEAN NOT NULL, hold_ends_ms BIGINT NOT NULL, expires_ms BIGINT NOT NULL, data {bytes} NOT NULL, " +
+		"PRIMARY KEY (scope, name), UNIQUE (expires_ms, scope, name))",
+}
+
+const (
+	// whereRetained takes a scope and a name.
+	whereRetained = " WHERE scope = ? AND name = ? AND expires_ms > {now_ms}"
+	// whereHeld takes a token too.
+	whereHeld = whereRetained + " AND token = ? AND NOT is_finished"
+
+	// maxBids bounds a claim, which bids again only if a rival both won the key and lost it meanwhile.
+	maxBids       = 200
+	ledgerPageLen = 1000
+)
+
+var _ once.Ledger = (*Store)(nil)
+
+// Claim implements [once.Ledger]. On a server, a key that is held or finished is read without a lock.
+func (s *Store) Claim(ctx context.Context, key once.Key, claim once.Claim) (entry once.Entry, err error) {
+	err = s.transactAttached(ctx, ledgerTables, writing, func(t *transaction) error {
+		for range maxBids {
+			var settled bool
+			if entry, settled = bid(t, key, claim); settled || t.err != nil {
+				return nil
+			}
+		}
+		return fmt.Errorf("lost %d races in a row for a key of scope %s: too many callers claim and give it up at once", maxBids, key.Scope)
+	})
+	if err != nil {
+		return once.Entry{}, err
+	}
+	return entry, nil
+}
+
+// bid is not settled if a rival wrote between its read and its write.
+func bid(t *transaction, key once.Key, claim once.Claim) (entry once.Entry, settled bool) {
+	name := []byte(key.Name)
+	var holdEndsMs, expiresMs, nowMs int64
+	found := t.row(func(rows *sql.Rows) error {
+		return rows.Scan(&entry.Token, &entry.Fingerprint, &entry.Finished, &entry.Result, &holdEndsMs, &expiresMs, &nowMs)
+	}, "SELECT token, fingerprint, is_finished, data, hold_ends_ms, expires_ms, {now_ms} FROM firn_ledger WHERE scope = ? AND name = ?",
+		key.Scope, name)
+
+	holdMs, keepMs := claim.Hold.Milliseconds(), (claim.Hold + claim.Retention).Milliseconds()
+	var changed int64
+	switch {
+	case !found:
+		changed = t.exec("INSERT INTO firn_ledger (scope, name, token, fingerprint, is_finished, hold_ends_ms, expires_ms, data) "+
+			"VALUES (?, ?, ?, ?, FALSE, {now_ms} + ?, {now_ms} + ?, ?) {if_new}",
+			key.Scope, name, claim.Token, claim.Fingerprint, holdMs, keepMs, notNull(nil))
+	case entry.Finished && expiresMs > nowMs:
+		return entry, true
+	case !entry.Finished && holdEndsMs > nowMs:
+		entry.Result, entry.HoldLeft = nil, time.Duration(holdEndsMs-nowMs)*time.Millisecond
+		return entry, true
+	default:
+		changed = t.exec("UPDATE firn_ledger SET token = ?, fingerprint = ?, is_finished = FALSE, hold_ends_ms = {now_ms} + ?, "+
+			"expires_ms = {now_ms} + ?, data = ? WHERE scope = ? AND name = ? AND token = ? AND is_finished = ?",
+			claim.Token, claim.Fingerprint, holdMs, keepMs, notNull(nil), key.Scope, name, entry.Token, entry.Finished)
+	}
+	return once.Entry{Token: claim.Token, Fingerprint: claim.Fingerprint, HoldLeft: claim.Hold.Truncate(time.Millisecond)}, changed == 1
+}
+
+// Finish implements [once.Ledger].
+func (s *Store) Finish(ctx context.Context, key once.Key, token string, result []byte, retention time.Duration) error {
+	return s.transactAttached(ctx, ledgerTables, writing, func(t *transaction) error {
+		const finish = "UPDATE firn_ledger SET is_finished = TRUE, data = ?, expires_ms = {now_ms} + ?" + whereHeld
+		if t.exec(finish, notNull(result), retention.Milliseconds(), key.Scope, []byte(key.Name), token) == 1 {
+			return nil
+		}
+		const finished = "SELECT 1 FROM firn_ledger" + whereRetained + " AND token = ? AND is_finished"
+		if _, found := t.number(finished, key.Scope, []byte(key.Name), token); !found {
+			return refusal{once.ErrStaleToken}
+		}
+		return nil
+	})
+}
+
+// Abandon implements [once.Ledger].
+func (s *Store) Abandon(ctx context.Context, key once.Key, token string) error {
+	return s.transactAttached(ctx, ledgerTables, writing, func(t *transaction) error {
+		if t.exec("DELETE FROM firn_ledger"+whereHeld, key.Scope, []byte(key.Name), token) != 1 {
+			return refusal{once.ErrStaleToken}
+		}
+		return nil
+	})
+}
+
+// IsFinished implements [once.Ledger].
+func (s *Store) IsFinished(ctx context.Context, key once.Key) (finished bool, err error) {
+	err = s.transactAttached(ctx, ledgerTables, reading, func(t *transaction) error {
+		_, finished = t.number("SELECT 1 FROM firn_ledger"+whereRetained+" AND is_finished", key.Scope, []byte(key.Name))
+		return nil
+	})
+	return finished && err == nil, err
+}
+
+// EachFinished implements [once.Ledger]. It holds no connection while it calls visit.
+func (s *Store) EachFinished(ctx context.Context, scope string, visit func(name string) error) error {
+	type row struct {
+		name     []byte
+		finished bool
+	}
+	// Rows are filtered here, so that a page is as quick among expired entries as among others.
+	const next = "SELECT name, is_finished AND expires_ms > {now_ms} FROM firn_ledger WHERE scope = ? AND name > ? ORDER BY name LIMIT ?"
+	for after := notNull(nil); ; {
+		var page []row
+		err := s.transactAttached(ctx, ledgerTables, reading, func(t *transaction) error {
+			page = nil
+			t.each(func(rows *sql.Rows) error {
+				page = append(page, row{})
+				return rows.Scan(&page[len(page)-1].name, &page[len(page)-1].finished)
+			}, next, scope, after, ledgerPageLen)
+			return nil
+		})
+		for i := 0; i < len(page) && err == nil; i++ {
+			if after = page[i].name; page[i].finished {
+				err = visit(string(after))
+			}
+		}
+		if err != nil || len(page) < ledgerPageLen {
+			return err
+		}
+	}
+}
+
+// Sweep implements [once.Ledger]. It deletes by primary key, and so locks rows as claims do.
+func (s *Store) Sweep(ctx context.Context, limit int) (int, error) {
+	var deleted int64
+	err := s.transactAttached(ctx, ledgerTables, writing, func(t *transaction) error {
+		deleted = 0
+		nowMs, expired := clock(t), map[string][][]byte{}
+		t.each(func(rows *sql.Rows) error {
+			var scope string
+			var name []byte
+			err := rows.Scan(&scope, &name)
+			expired[scope] = append(expired[scope], name)
+			return err
+		}, "SELECT scope, name FROM firn_ledger WHERE expires_ms <= ? ORDER BY expires_ms LIMIT ?", nowMs, max(limit, 0))
+		for _, scope := range slices.Sorted(maps.Keys(expired)) {
+			for names := range slices.Chunk(expired[scope], maxListed) {
+				// The time is checked again, as a key may have been claimed since. The sum keeps the
+				// planner off its index, where it would walk through the whole backlog.
+				deleted += t.exec("DELETE FROM firn_ledger WHERE expires_ms + 0 <= ? AND scope = ? AND name IN ("+listOf("?", len(names))+")",
+					withList(names, nowMs, scope)...)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return int(deleted), nil
+}
