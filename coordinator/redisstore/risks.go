@@ -55,8 +55,10 @@ func risksOf(settings map[string]string) (risks []string) {
 	case settings["no-appendfsync-on-rewrite"] == "yes":
 		add("no-appendfsync-on-rewrite", "a crash during a rewrite can forget the latest writes", "no")
 	}
-	// The volatile policies evict only keys that expire, and firn's do not.
-	if policy := settings["maxmemory-policy"]; policy != "noeviction" && !strings.HasPrefix(policy, "volatile-") {
+	switch policy := settings["maxmemory-policy"]; {
+	case strings.HasPrefix(policy, "volatile-"): // evicts only keys that expire
+		add("maxmemory-policy", "it can evict idempotency keys and let an operation run twice", "noeviction")
+	case policy != "noeviction":
 		add("maxmemory-policy", "it can evict firn's keys", "noeviction")
 	}
 	return risks

@@ -1,9 +1,15 @@
-// Package redisstore keeps a cluster's worker records and counters in Redis, in three hashes:
+// Package redisstore keeps a cluster's worker records, counters, short codes and idempotency keys
+// in Redis:
 //
-//	firn:workers  the cluster's identity and every worker record
-//	firn:tags     one field per counter
-//	firn:pins     choices that all nodes must share
+//	firn:workers              the cluster's identity and every worker record
+//	firn:tags                 one field per counter
+//	firn:pins                 choices that all nodes must share
+//	firn:spaces               one field per code space
+//	firn:codes:<space>        one field per stored code
+//	firn:ends:<space>         a sorted set of those codes, by when they end
+//	firn:once:<scope>/<name>  one entry of the ledger, which expires
 //
+// All but the sorted sets are hashes.
 // Redis evicts a key whole, so a record cannot vanish without the identity that vouches for it.
 // Every operation on a hash is a Lua script that first checks the hash's format version.
 package redisstore
@@ -12,6 +18,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -31,7 +38,8 @@ const (
 	maxConnections = 16
 )
 
-// Store is a [coordinator.Store] and a [segment.Source] on one Redis primary.
+// Store is a [coordinator.Store], a [segment.Source], a shortcode.Catalog, a shortcode.Vault and a
+// once.Ledger on one Redis primary.
 type Store struct {
 	client  *redis.Client
 	address string
@@ -92,22 +100,33 @@ local function nowMs()
 	local time = redis.call('TIME')
 	return time[1] .. string.format('%03d', math.floor(time[2] / 1000))
 end
-local kind = redis.call('TYPE', hash).ok
-if kind ~= 'none' then
-	local found = kind == 'hash' and get('` + formatField + `') or 'none'
+local function after(ms) return string.format('%.0f', nowMs() + ms) end
+local function checkFormat(key)
+	local kind = redis.call('TYPE', key).ok
+	if kind == 'none' then return end
+	local found = kind == 'hash' and redis.call('HGET', key, '` + formatField + `') or 'none'
 	if found ~= format then
-		return redis.error_reply(string.format('FIRNFORMAT key %s has format %.20s and this firn knows %s', hash, found, format))
+		return redis.error_reply(string.format('FIRNFORMAT key %s has format %.20s and this firn knows %s', key, found, format))
 	end
 end
+local refusal = checkFormat(hash)
+if refusal then return refusal end
 `
 
-func newScript(hash, body string) script { return script{hash, redis.NewScript(prelude + body)} }
+func newLua(body string) *redis.Script { return redis.NewScript(prelude + body) }
+
+func newScript(hash, body string) script { return script{hash, newLua(body)} }
 
 func (s *Store) run(ctx context.Context, script script, args ...string) ([]string, error) {
-	return request(ctx, s, func() ([]string, error) {
-		return script.lua.Run(ctx, s.client, []string{script.hash}, args).StringSlice()
-	})
+	return s.runOn(ctx, script.lua, []string{script.hash}, args...)
 }
+
+// runOn is run for a script whose keys vary. The first is its hash.
+func (s *Store) runOn(ctx context.Context, lua *redis.Script, keys []string, args ...string) ([]string, error) {
+	return request(ctx, s, func() ([]string, error) { return lua.Run(ctx, s.client, keys, args).StringSlice() })
+}
+
+func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // request makes one call of the library, which heeds a context's deadline but not its cancellation.
 // A call that outlives ctx is abandoned and may still land.

@@ -41,10 +41,13 @@ func (s *Store) decodeTag(field, value string) (segment.Tag, error) {
 	return segment.Tag(stored), nil
 }
 
-var createTagScript = newScript(tagsHash, `
+// createField answers with nothing if the field exists.
+const createField = `
 if get(ARGV[1]) then return {} end
 set(ARGV[1], ARGV[2])
-return {'created'}`)
+return {'created'}`
+
+var createTagScript = newScript(tagsHash, createField)
 
 // CreateTag implements [segment.Source].
 func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
