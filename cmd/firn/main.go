@@ -25,7 +25,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "firn:", printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "firn:", printable(withoutSecrets(err, os.Args[1:])))
 	if errors.As(err, new(usageError)) {
 		os.Exit(exitUsage)
 	}
@@ -57,6 +57,7 @@ Examples:
   firn next --count 3 | firn decode`,
 		Commands: []*cli.Command{
 			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
+			tagCommand(),
 		},
 		HideHelpCommand: true,
 		OnUsageError:    onUsageError,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"database/sql"
 	"net"
 	"os"
 	"os/exec"
@@ -30,7 +31,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0") // else each run takes a second more under -race
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"misuse": misuse, "serve": serveInBackground},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"misuse": misuse, "serve": serveInBackground, "sql": runSQL},
 	})
 }
 
@@ -41,6 +42,15 @@ func misuse(ts *testscript.TestScript, _ bool, args []string) {
 	if err == nil || err.Error() != "exit status 2" || stdout != "" || strings.Count(stderr, "\n") != 1 {
 		ts.Fatalf("got %v, stdout %q, stderr %q", err, stdout, stderr)
 	}
+}
+
+// sql DATABASE SCRIPT runs a file of statements on an SQLite file.
+func runSQL(ts *testscript.TestScript, _ bool, args []string) {
+	db, err := sql.Open("sqlite", ts.MkAbs(args[0]))
+	ts.Check(err)
+	defer db.Close()
+	_, err = db.Exec(ts.ReadFile(args[1]))
+	ts.Check(err)
 }
 
 // serve ARGS... runs a node on a free port until the script ends, with its log in serve.log. Once

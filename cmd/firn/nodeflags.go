@@ -45,7 +45,7 @@ func (r *flagReader) nodeConfig(store storeChoice) coordinator.Config {
 	}
 	if r.IsSet("worker-id") {
 		if !store.isEmbedded() {
-			r.refuse(errors.New("--worker-id is for the embedded store only, as ZooKeeper numbers the workers: leave it out"))
+			r.refuse(errors.New("--worker-id is for the embedded store only, as a cluster's store numbers the workers: leave it out"))
 		}
 		config.WorkerID = new(read(r, "worker-id", 0, parseWorkerID))
 		config.Spares, config.OnRollback = 0, coordinator.PolicyContinue

@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/server"
 )
 
@@ -31,6 +32,7 @@ func serveCommand() *cli.Command {
 Examples:
   firn serve
   firn serve --listen 0.0.0.0:8080 --zk zk1:2181,zk2:2181,zk3:2181
+  FIRN_DB=postgres://firn:password@db/firn firn serve
   firn serve --layout js53 --data-dir /var/lib/firn`,
 		Flags: slices.Concat(
 			[]cli.Flag{
@@ -86,28 +88,44 @@ func serve(c *cli.Context) error {
 		config.Name += ":" + config.Port
 	}
 
-	store, err := choice.open(log)
+	stores, err := choice.open(log)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	node, err := coordinator.Start(store, config)
+	defer stores.close()
+	defer stop() // ends the checks below before their stores close
+	misplaced := stores.checkLeases(ctx, config.Datacenter, log)
+	if len(misplaced) > 0 {
+		return <-misplaced
+	}
+	leases := stores.leases(config.Datacenter)
+	node, err := coordinator.Start(leases, config)
 	if err != nil {
 		return err
 	}
 	defer release(node, log)
+	counters := segment.NewAllocator(
+		stores.counters(func(message string) { log.Warn().Msg(message) }),
+		segment.Config{OnChange: logCounterChanges(log)},
+	)
+	defer counters.Close()
 
-	log.Info().Stringer("address", bound).Str("name", config.Name).Str("store", store.Address()).
-		Str("version", c.App.Version).Msg("listening")
+	listening := log.Info().Stringer("address", bound).Str("name", config.Name).Str("store", leases.Address())
+	if stores.zooKeeper != nil && stores.database != nil {
+		listening.Str("database", stores.database.Address())
+	}
+	listening.Str("version", c.App.Version).Msg("listening")
+	go stores.warnOfRisks(ctx, log)
 	if choice.isEmbedded() {
-		log.Warn().Msg("with the embedded store, IDs are unique on this host only; give every host of a cluster the same --zk")
+		log.Warn().Msg("with the embedded store, IDs are unique on this host only; give every host of a cluster the same --zk or --db")
 	}
 
 	served := make(chan error, 1)
-	go func() { served <- listener.Run(ctx, server.Backend{IDs: node}) }()
+	go func() { served <- listener.Run(ctx, server.Backend{IDs: node, Counters: counters}) }()
 	select {
 	case err = <-served:
 	case err = <-node.Failed():
+	case err = <-misplaced:
 	}
 	return err
 }

@@ -3,16 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
-	"github.com/firn-id/firn/coordinator"
-	"github.com/firn-id/firn/coordinator/sqlstore"
 	"github.com/firn-id/firn/coordinator/zkstore"
 )
 
@@ -25,20 +20,15 @@ func storeFlags() []cli.Flag {
 	return []cli.Flag{
 		valueFlag("zk", "", "ZooKeeper's `SERVERS`: host:port,... with an optional /chroot"),
 		valueFlag("zk-root", defaultZKRoot, "the `PATH` of the cluster in ZooKeeper"),
-		valueFlag("db", "", "a database `URL` in place of the embedded store: sqlite://PATH"),
+		valueFlag("db", "", "a database's `URL`: mysql://, postgres://, redis:// or sqlite://PATH"),
 		valueFlag("data-dir", "$XDG_STATE_HOME/firn or ~/.local/state/firn", "the `FOLDER` of journals and the embedded store"),
 	}
 }
 
-// storeChoice says where the leases are: in ZooKeeper or in an SQLite file, never both.
+// storeChoice names ZooKeeper, a database or both. With neither flag, the database is the embedded one.
 type storeChoice struct {
-	zk         zkstore.Config
-	sqlitePath string
-}
-
-type closableStore interface {
-	coordinator.Store
-	io.Closer
+	zk zkstore.Config
+	db database
 }
 
 func (r *flagReader) store() storeChoice {
@@ -47,11 +37,9 @@ func (r *flagReader) store() storeChoice {
 			Servers: read(r, "zk", "", parseText),
 			Root:    read(r, "zk-root", defaultZKRoot, parseText),
 		},
-		sqlitePath: read(r, "db", "", parseDatabaseURL),
+		db: read(r, "db", database{}, parseDatabase),
 	}
 	switch {
-	case r.IsSet("zk") && r.IsSet("db"):
-		r.refuse(errors.New("--zk and --db each name a store for the leases: give only one"))
 	case r.IsSet("zk"):
 		r.refuse(checkZK(choice.zk))
 	case r.IsSet("zk-root"):
@@ -59,9 +47,9 @@ func (r *flagReader) store() storeChoice {
 	case !r.IsSet("db"):
 		dataDir := r.dataDir()
 		if dataDir == "" {
-			r.refuse(errors.New(`--data-dir "" leaves no place for the embedded store: give a folder, or --zk`))
+			r.refuse(errors.New(`--data-dir "" leaves no place for the embedded store: give a folder, or --zk or --db`))
 		}
-		choice.sqlitePath = filepath.Join(dataDir, embeddedStoreFile)
+		choice.db.sqlitePath = filepath.Join(dataDir, embeddedStoreFile)
 	}
 	return choice
 }
@@ -89,33 +77,5 @@ func (r *flagReader) dataDir() string {
 	return filepath.Join(home, ".local", "state", "firn")
 }
 
-// parseDatabaseURL returns the path in an sqlite:// URL. Its errors leave out the URL, which may
-// hold a password.
-func parseDatabaseURL(text string) (string, error) {
-	path, ok := strings.CutPrefix(text, "sqlite://")
-	if !ok || path == "" {
-		return "", errors.New("want sqlite://PATH; for a cluster, use --zk")
-	}
-	return path, nil
-}
-
-func (c storeChoice) isEmbedded() bool { return c.sqlitePath != "" }
-
-// open creates an embedded store that is missing.
-func (c storeChoice) open(log zerolog.Logger) (closableStore, error) {
-	if c.isEmbedded() {
-		return sqlstore.OpenSQLite(c.sqlitePath)
-	}
-	c.zk.Log = log
-	return zkstore.Open(c.zk)
-}
-
-// openExisting is for administration, where a missing store means a wrong flag.
-func (c storeChoice) openExisting() (closableStore, error) {
-	if c.isEmbedded() {
-		if _, err := os.Stat(c.sqlitePath); err != nil {
-			return nil, fmt.Errorf("found no store (%w): give the --zk, --db or --data-dir of the nodes", err)
-		}
-	}
-	return c.open(zerolog.Nop())
-}
+// isEmbedded reports whether the leases are in an SQLite file.
+func (c storeChoice) isEmbedded() bool { return c.zk.Servers == "" && c.db.sqlitePath != "" }

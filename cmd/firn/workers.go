@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
 	"github.com/firn-id/firn/coordinator"
@@ -47,17 +48,22 @@ func administer(flags *flagReader, job func(context.Context, coordinator.Store) 
 	if flags.err != nil {
 		return flags.err
 	}
-	store, err := choice.openExisting()
+	stores, err := choice.openExisting(zerolog.Nop())
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer stores.close()
+	store := stores.workers()
 	ctx, cancel := context.WithTimeout(flags.Context.Context, administrationTimeout)
 	defer cancel()
 	if _, err := store.Read(ctx, nil); err != nil {
-		return fmt.Errorf("%w; check --zk or --db, and that the store is running", err)
+		return withStoreAdvice(err)
 	}
 	return job(ctx, store)
+}
+
+func withStoreAdvice(err error) error {
+	return fmt.Errorf("%w; check --zk or --db, and that the store is running", err)
 }
 
 func listWorkers(c *cli.Context) error {

@@ -1,0 +1,145 @@
+package placement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+const countersKey = "counters"
+
+// CounterStore is a store that can hold counters.
+type CounterStore interface {
+	segment.Source
+	Pinner
+}
+
+// Counters returns the counters of a ZooKeeper cluster, wherever they are pinned. The database may
+// be nil. Nothing is called before the first use, and nothing is pinned before the first write.
+//
+// While the counters are in a database other than this one, calls fail with an error that wraps
+// [errors.ErrUnsupported]. If they turn out to be in ZooKeeper despite a database, note is told once.
+func Counters(zooKeeper, database CounterStore, note func(message string)) segment.Source {
+	return &counters{zooKeeper: zooKeeper, database: database, note: note}
+}
+
+type counters struct {
+	zooKeeper, database CounterStore
+	note                func(string)
+	// home is set once the pin is known, and spares later calls the trip to ZooKeeper.
+	home atomic.Pointer[CounterStore]
+}
+
+// refusal is an errors.ErrUnsupported in its own words.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+func (refusal) Unwrap() error   { return errors.ErrUnsupported }
+
+func (c *counters) CreateTag(ctx context.Context, tag segment.Tag) error {
+	store, err := c.pin(ctx)
+	if err != nil {
+		return err
+	}
+	return store.CreateTag(ctx, tag)
+}
+
+func (c *counters) TagNames(ctx context.Context) ([]string, error) {
+	store, _, err := c.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return store.TagNames(ctx)
+}
+
+var errWouldWrite = errors.New("the counters' place must be pinned before a write")
+
+func (c *counters) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {
+	store, pinned, err := c.find(ctx)
+	if err != nil {
+		return err
+	}
+	if !pinned {
+		// Only the update knows whether this is a write, so try it without letting it through.
+		err := store.UpdateTag(ctx, name, func(tag segment.Tag) (int64, error) {
+			next, err := update(tag)
+			if err == nil && next != tag.Next {
+				err = errWouldWrite
+			}
+			return next, err
+		})
+		if !errors.Is(err, errWouldWrite) {
+			return err
+		}
+		if store, err = c.pin(ctx); err != nil {
+			return err
+		}
+	}
+	return store.UpdateTag(ctx, name, update)
+}
+
+// find returns the store that the counters are pinned to, or else the one that pin would propose.
+func (c *counters) find(ctx context.Context) (store CounterStore, pinned bool, err error) {
+	if home := c.home.Load(); home != nil {
+		return *home, true, nil
+	}
+	place, err := c.zooKeeper.Pin(ctx, countersKey, "")
+	switch {
+	case err != nil:
+		return nil, false, fmt.Errorf("ask ZooKeeper where the counters live: %w", err)
+	case place != "":
+		store, err = c.settle(ctx, place)
+		return store, true, err
+	case c.database != nil:
+		return c.database, false, nil
+	}
+	return c.zooKeeper, false, nil
+}
+
+// pin returns the store that the counters are pinned to, which is another node's choice if that came first.
+func (c *counters) pin(ctx context.Context) (CounterStore, error) {
+	store, pinned, err := c.find(ctx)
+	if err != nil || pinned {
+		return store, err
+	}
+	place := here
+	if c.database != nil {
+		if place, err = placeOf(ctx, databaseKind, c.database); err != nil {
+			return nil, err
+		}
+	}
+	if place, err = c.zooKeeper.Pin(ctx, countersKey, place); err != nil {
+		return nil, fmt.Errorf("tell ZooKeeper where the counters live: %w", err)
+	}
+	return c.settle(ctx, place)
+}
+
+// settle remembers the store at a place. A refusal is not remembered, so that it ends with its cause.
+func (c *counters) settle(ctx context.Context, place string) (CounterStore, error) {
+	store := c.zooKeeper
+	switch {
+	case place == here:
+	case !strings.HasPrefix(place, databaseKind):
+		return nil, refusal(fmt.Sprintf("this cluster's counters live at %.60q, which this firn does not know; upgrade firn", place))
+	case c.database == nil:
+		return nil, refusal("this cluster's counters live in a database; give the --db of the other nodes")
+	default:
+		same, err := isAt(ctx, place, databaseKind, c.database)
+		if err != nil {
+			return nil, err
+		}
+		if !same {
+			return nil, refusal(fmt.Sprintf("this cluster's counters live in another database than %s, or it has lost its data; give the --db of the other nodes, or %s",
+				c.database.Address(), manual))
+		}
+		store = c.database
+	}
+	if c.home.CompareAndSwap(nil, &store) && place == here && c.database != nil {
+		c.note("counters stay in ZooKeeper, where they were first used; --db does not move them")
+	}
+	return store, nil
+}

@@ -1,0 +1,91 @@
+package placement_test
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/firn-id/firn/cmd/firn/internal/placement"
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/sqlstore"
+	"github.com/firn-id/firn/pkg/segment"
+)
+
+// These tests cover what is hard to stage with processes: races, and pins of later versions. The
+// rules ask nothing of a store but Pin, so SQLite plays both parts; the e2e package has the real pairs.
+func newStore(t *testing.T) *sqlstore.Store {
+	t.Helper()
+	store, err := sqlstore.OpenSQLite(filepath.Join(t.TempDir(), "firn.db"))
+	want(t, err, nil)
+	t.Cleanup(func() { want(t, store.Close(), nil) })
+	return store
+}
+
+func want(t *testing.T, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+var orders = segment.Tag{Name: "orders", Next: 1, Step: 10, Delta: 1}
+
+// outrun lets a rival pin its value between this node's read and its write.
+type outrun struct {
+	*sqlstore.Store
+	rival string
+}
+
+func (o outrun) Pin(ctx context.Context, key, value string) (string, error) {
+	if value != "" {
+		value = o.rival
+	}
+	return o.Store.Pin(ctx, key, value)
+}
+
+func TestOnlyAWritePinsCounters(t *testing.T) {
+	ctx, zooKeeper, database := t.Context(), newStore(t), newStore(t)
+	want(t, database.CreateTag(ctx, orders), nil)
+	with, without := placement.Counters(zooKeeper, database, nil), placement.Counters(zooKeeper, nil, nil)
+
+	_, err := segment.Read(ctx, with, "orders")
+	want(t, err, nil)
+	want(t, segment.Advance(ctx, with, "unknown", 5), segment.ErrUnknownTag)
+	want(t, segment.Advance(ctx, with, "orders", 0), segment.ErrInvalid)
+	_, err = without.TagNames(ctx)
+	want(t, err, nil)
+
+	want(t, segment.Advance(ctx, with, "orders", 5), nil)
+	_, err = without.TagNames(ctx)
+	want(t, err, errors.ErrUnsupported)
+}
+
+func TestTheLoserOfARaceWritesNothingToItsOwnChoice(t *testing.T) {
+	ctx, database := t.Context(), newStore(t)
+	want(t, database.CreateTag(ctx, orders), nil)
+	for rival, wantErr := range map[string]error{"here": segment.ErrUnknownTag, "database:other": errors.ErrUnsupported, "moon:1": errors.ErrUnsupported} {
+		counters := placement.Counters(outrun{newStore(t), rival}, database, func(string) {})
+		want(t, segment.Advance(ctx, counters, "orders", 5), wantErr)
+		if tag, err := segment.Read(ctx, database, "orders"); tag != orders || err != nil {
+			t.Errorf("against %s: the database has %+v, %v", rival, tag, err)
+		}
+	}
+}
+
+func TestLeasesThatARivalPinnedAreRefused(t *testing.T) {
+	ctx, zooKeeper := t.Context(), newStore(t)
+	for _, rival := range []string{"here", "zookeeper:other", "zookeeper:", "moon:1"} {
+		want(t, placement.PinLeasesToZooKeeper(ctx, zooKeeper, outrun{newStore(t), rival}, 0), coordinator.ErrIncompatible)
+	}
+	for _, rival := range []string{"zookeeper:other", "moon:1"} {
+		leases := placement.LeasesInDatabase(outrun{newStore(t), rival}, 0)
+		want(t, leases.Init(ctx, func(int64) []byte { return []byte("{}") }), coordinator.ErrIncompatible)
+		_, err := leases.Create(ctx, "node", []byte("{}"), 8)
+		want(t, err, coordinator.ErrIncompatible)
+		_, err = leases.CreateAt(ctx, 3, []byte("{}"))
+		want(t, err, coordinator.ErrIncompatible)
+		_, err = leases.Swap(ctx, nil)
+		want(t, err, coordinator.ErrIncompatible)
+	}
+}
