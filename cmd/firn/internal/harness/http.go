@@ -15,7 +15,7 @@ import (
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
-var client = &http.Client{Timeout: 2 * snowflake.MaxWait, Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+var client = &http.Client{Timeout: 2 * snowflake.MaxWait, Transport: &http.Transport{MaxIdleConnsPerHost: 128}}
 
 // ErrBadAnswer means a 200 whose body is not what was asked for.
 var ErrBadAnswer = errors.New("a bad answer")
