@@ -46,8 +46,8 @@ type batch struct {
 	slots  chan struct{} // where it holds a slot until Close
 }
 
-// chunk has room for chunkCount of the longest values, which are UUIDs in JSON.
-type chunk [chunkCount * 40]byte
+// chunk has room for chunkCount of the longest values.
+type chunk [chunkCount * maxValueBytes]byte
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
@@ -121,8 +121,11 @@ func (*batch) SupportsBodyWriteTo() bool { return true }
 // Read is there because fasthttp takes a body as an io.Reader.
 func (*batch) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
-// Close frees the batch's slot.
+// Close frees the batch's slot, and its values' share of a budget if they have one.
 func (b *batch) Close() error {
+	if budgeted, ok := b.values.(interface{ release() }); ok {
+		budgeted.release()
+	}
 	if b.slots != nil {
 		<-b.slots
 		b.slots = nil

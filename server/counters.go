@@ -10,6 +10,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -18,7 +19,10 @@ const (
 	rangePrefix = "/range/"
 )
 
-var errNoCounters = refusal(fasthttp.StatusNotImplemented, codeNotSupported, "this node has no store for counters; start it with one")
+var (
+	errNoCounters = refusal(fasthttp.StatusNotImplemented, codeNotSupported, "this node has no store for counters; start it with one")
+	errSpaceTag   = refusal(fasthttp.StatusNotFound, codeUnknownTag, "no such tag: names that start with %s are kept for code spaces; use /codes/{space}", shortcode.CounterPrefix)
+)
 
 // serveSeq must not allocate for a single value.
 func (s *service) serveSeq(ctx *fasthttp.RequestCtx) error {
@@ -51,6 +55,10 @@ func (s *service) serveRange(ctx *fasthttp.RequestCtx) error {
 func (s *service) counter(wait context.Context, tag string) (*segment.Counter, error) {
 	if s.Counters == nil {
 		return nil, errNoCounters
+	}
+	// Drawing from a space's counter would use up its codes.
+	if strings.HasPrefix(tag, shortcode.CounterPrefix) {
+		return nil, errSpaceTag
 	}
 	return s.Counters.Counter(wait, tag)
 }
@@ -101,7 +109,7 @@ func explainCounter(err error) *httpError {
 	case errors.Is(err, segment.ErrUnavailable) && errors.Is(err, errors.ErrUnsupported):
 		return refusal(fasthttp.StatusNotImplemented, codeNotSupported, "%s", strings.TrimPrefix(err.Error(), segment.ErrUnavailable.Error()+": "))
 	case errors.Is(err, segment.ErrUnavailable):
-		return unavailable(coordinator.CodeStoreUnavailable, "the counters' store "+storeFault(err)+"; try again, and see the node's log", 0)
+		return storeUnavailable(err)
 	case errors.Is(err, segment.ErrInvalid):
 		return badRequest("%v", err)
 	case errors.Is(err, segment.ErrUnknownTag):
@@ -114,6 +122,10 @@ func explainCounter(err error) *httpError {
 		return errTooManyWaiting
 	}
 	return nil
+}
+
+func storeUnavailable(cause error) *httpError {
+	return unavailable(coordinator.CodeStoreUnavailable, "the store "+storeFault(cause)+"; try again, and see the node's log", 0)
 }
 
 // storeFault gives the kind of a failure in place of its text, which may name hosts, users and tables.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,18 @@ const (
 	codeUnknownTag       = "unknown_tag"
 	codeCounterExhausted = "counter_exhausted"
 	codeCounterMovedBack = "counter_moved_back"
+	codeWrongKind        = "wrong_kind"
+	codeUnknownSpace     = "unknown_space"
+	codeUnknownCode      = "unknown_code"
+	codeSpaceExhausted   = "space_exhausted"
+	codeCodeExpired      = "code_expired"
+	codeCodeRevoked      = "code_revoked"
+	codeNotAURL          = "not_a_url"
+	codeNotText          = "not_text"
+	codeKeyHeld          = "key_held"
+	codeStaleToken       = "stale_token"
+	codeRequestInFlight  = "request_in_flight"
+	codeKeyReused        = "key_reused"
 	codeNotSupported     = "not_supported"
 	codeInternal         = "internal"
 )
@@ -34,6 +47,7 @@ var (
 	errTooManyBatches     = unavailable(coordinator.CodeOverloaded, "too many batches are in flight; try again, or ask for fewer at a time", 0)
 	errTooManyConnections = unavailable(coordinator.CodeOverloaded, "every connection that the node allows is busy; try again, or ask another node", 0)
 	errTooManyCostly      = unavailable(coordinator.CodeOverloaded, "too many large or slow requests are in flight; try again, or send a smaller one in one piece", 0)
+	errNotText            = refusal(fasthttp.StatusUnprocessableEntity, codeNotText, "what is stored is not UTF-8, which JSON cannot carry; read it with the Go package that wrote it")
 	errInternal           = refusal(fasthttp.StatusInternalServerError, codeInternal, "the node hit a fault of its own; see its log")
 )
 
@@ -65,6 +79,11 @@ func unavailable(code coordinator.Code, message string, retryAfter time.Duration
 	}
 }
 
+// conflict is a 409 that time will mend.
+func conflict(code, message string, retryAfter time.Duration) *httpError {
+	return &httpError{status: fasthttp.StatusConflict, Code: code, Message: message, retryAfter: max(retryAfter, time.Second)}
+}
+
 func panicError(cause any) error { return fmt.Errorf("panic: %v\n%s", cause, debug.Stack()) }
 
 // fail replaces the response's status and body. Unlike ctx.Error, it keeps the headers.
@@ -74,19 +93,25 @@ func (s *service) fail(ctx *fasthttp.RequestCtx, err error) {
 
 // explain counts an error, and returns what a client may see of it.
 func (s *service) explain(err error) *httpError {
+	answer := s.translate(err)
+	s.metrics.errors.WithLabelValues(answer.Code).Inc()
+	return answer
+}
+
+// translate returns what a client may see of an error, and logs what it may not.
+func (s *service) translate(err error) *httpError {
 	answer := errInternal
 	if known, ok := errors.AsType[*httpError](err); ok {
 		answer = known
 	} else if down, ok := errors.AsType[*coordinator.UnavailableError](err); ok {
 		answer = unavailable(down.Code, down.Message, down.RetryAfter)
-	} else if counter := explainCounter(err); counter != nil {
-		if answer = counter; answer.Code == string(coordinator.CodeStoreUnavailable) {
-			s.storeLog.Warn().Err(err).Msg("a counter could not be served")
+	} else if stored := cmp.Or(explainOnce(err), explainCounter(err), explainCode(err)); stored != nil {
+		if answer = stored; answer.Code == string(coordinator.CodeStoreUnavailable) {
+			s.storeLog.Warn().Err(err).Msg("a call to the store failed")
 		}
 	} else {
 		s.faultLog.Error().Err(err).Msg("a request failed")
 	}
-	s.metrics.errors.WithLabelValues(answer.Code).Inc()
 	return answer
 }
 
@@ -107,6 +132,13 @@ func sendJSON[T any](response *fasthttp.Response, value T) error {
 	response.Header.SetContentType(contentTypeJSON)
 	response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
 	return json.NewEncoder(response.BodyWriter()).Encode(value)
+}
+
+// sendLongJSON is sendJSON for users' text, after which the connection keeps no buffer of its size.
+func sendLongJSON[T any](response *fasthttp.Response, value T) error {
+	err := sendJSON(response, value)
+	response.SetBodyRaw(response.SwapBody(nil))
+	return err
 }
 
 // explainUnreadable never repeats the cause's text, which may quote the request.

@@ -17,9 +17,14 @@ import (
 // handling returns a function that takes one request through the whole handler, with no socket.
 func handling(tb testing.TB, text string) func() {
 	tb.Helper()
+	return handlingOn(tb, plentiful(tb), text)
+}
+
+func handlingOn(tb testing.TB, backend Backend, text string) func() {
+	tb.Helper()
 	limits := defaultLimits()
 	conns := newConnections(limits, zerolog.Nop())
-	s := newService(Options{}, limits, plentiful(tb), conns)
+	s := newService(Options{}, limits, backend, conns)
 	var ctx fasthttp.RequestCtx
 	ctx.Init2(&conn{sweeps: &conns.sweeps}, nil, false)
 	must(tb, ctx.Request.Read(bufio.NewReader(strings.NewReader(text))))

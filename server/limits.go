@@ -25,8 +25,18 @@ const (
 	inlineCount = 16
 	chunkCount  = 1000
 
-	// listedCounters is how many tags /status describes.
+	// maxValueBytes covers the longest value with its separator, which is a UUID in JSON.
+	maxValueBytes = 40
+	// maxKeyedCount of them, and the text around, fit once.MaxResultBytes.
+	maxKeyedCount = 1600
+	// keyedHold outlasts every wait of a request that has claimed its Idempotency-Key.
+	keyedHold = 20 * time.Second
+
+	// listedCounters and listedSpaces are how many of each /status describes.
 	listedCounters = 20
+	listedSpaces   = 50
+	// usageWait is how long /status waits for a reading of the code spaces, from its start.
+	usageWait = 250 * time.Millisecond
 
 	maxConnections = 10_240
 	// reservedDescriptors are left for the store's connections and the journal.
@@ -53,9 +63,13 @@ type limits struct {
 	connections, costlyRequests int
 	// Large batches have their own slots, so that stalled ones do not hold up the rest.
 	batches, largeBatches int
-	// storeWaits bounds the requests that wait for the counters' store, each of which holds a connection.
+	// storeWaits bounds the requests that wait for the store, each of which holds a connection.
 	storeWaits int
-	timeouts   [phaseCount]time.Duration
+	// These bound the memory of large batches of codes, and of answers to an Idempotency-Key.
+	codeBytes, keyedBytes int64
+	// usageMaxAge is how long a reading of the code spaces is reused.
+	usageMaxAge time.Duration
+	timeouts    [phaseCount]time.Duration
 	// sweep is how often timeouts are checked.
 	sweep time.Duration
 }
@@ -68,6 +82,9 @@ func defaultLimits() limits {
 		costlyRequests: 512,
 		batches:        1024,
 		largeBatches:   128,
+		codeBytes:      32 << 20,
+		keyedBytes:     16 << 20,
+		usageMaxAge:    2 * time.Second,
 		timeouts: [phaseCount]time.Duration{
 			phaseIdle:      2 * time.Minute, // above the minute after which most load balancers hang up
 			phaseReading:   5 * time.Second,

@@ -21,7 +21,8 @@ const (
 
 // metrics counts with bare atomics on the hot path, and leaves the rest to the time of a scrape.
 type metrics struct {
-	issued   atomic.Int64
+	issued, codesIssued, replays atomic.Int64
+
 	requests [routeCount][statusCodeLimit]atomic.Int64
 	errors   *prometheus.CounterVec
 
@@ -101,7 +102,23 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		send("counter_tags_failing", "Tags whose last fetch failed.", float64(counters.Failing), nil)
 		send("counter_values_issued_total", "Values issued, of all tags.", float64(counters.Issued), nil)
 		send("counter_values_buffered", "Values reserved and not yet issued, of all tags.", float64(counters.Buffered), nil)
-		send("counter_requests_waiting", "Requests that wait for the counters' store.", float64(counters.Waiting), nil)
+		send("counter_requests_waiting", "Requests that wait for the store, for counters, codes or keys.", float64(counters.Waiting), nil)
+	}
+	if codes := report.Codes; codes != nil {
+		send("codes_issued_total", "Codes issued, of all spaces.", float64(counts.codesIssued.Load()), nil)
+		if codes.AgeSeconds != nil {
+			send("code_usage_age_seconds", "The age of the figures on code spaces.", float64(*codes.AgeSeconds), nil)
+			send("code_spaces", "Code spaces in the store.", float64(codes.Spaces), nil)
+			send("code_spaces_crowded", "Code spaces that are at least 70% used.", float64(codes.Crowded), nil)
+		}
+		for _, space := range codes.Top {
+			labels := prometheus.Labels{"space": space.Name}
+			send("code_space_used_ratio", "The part of a space that is reserved, for the fullest spaces.", space.Share, labels)
+			send("code_space_crowded", "1 if the space is at least 70% used.", oneIf(space.Crowded), labels)
+		}
+	}
+	if c.service.Once != nil {
+		send("idempotent_replays_total", "Answers repeated for an Idempotency-Key.", float64(counts.replays.Load()), nil)
 	}
 	for id, route := range c.service.routes {
 		for status := range statusCodeLimit {

@@ -3,6 +3,8 @@ package server
 import (
 	"bytes"
 	"strconv"
+	"time"
+	"unicode/utf8"
 
 	"github.com/valyala/fasthttp"
 )
@@ -52,6 +54,27 @@ func countParam(ctx *fasthttp.RequestCtx) (int, error) {
 	return int(count), nil
 }
 
+// durationParam returns a positive duration, or ifAbsent.
+func durationParam(ctx *fasthttp.RequestCtx, name string, ifAbsent time.Duration) (time.Duration, error) {
+	text, given, err := param(ctx, name)
+	if !given {
+		return ifAbsent, err
+	}
+	duration, err := time.ParseDuration(string(text))
+	if err != nil || duration <= 0 {
+		return 0, badRequest("%s %.40q: want a duration above zero, such as 500ms, 30s or 24h", name, text)
+	}
+	return duration, nil
+}
+
+// textBody returns a copy of a body that is to come back in JSON, which would mangle other bytes.
+func textBody(ctx *fasthttp.RequestCtx) ([]byte, error) {
+	if !utf8.Valid(ctx.PostBody()) {
+		return nil, badRequest("the body is not UTF-8; send text, or encode the bytes, for example in base64")
+	}
+	return append([]byte{}, ctx.PostBody()...), nil
+}
+
 // oneOrMany reads the shape and count for a route whose JSON is a list only if count is given.
 func oneOrMany(ctx *fasthttp.RequestCtx, asJSON, asJSONList *shape) (*shape, int, error) {
 	if ctx.QueryArgs().Has("count") {
@@ -67,18 +90,29 @@ func oneOrMany(ctx *fasthttp.RequestCtx, asJSON, asJSONList *shape) (*shape, int
 
 // negotiate picks the given JSON shape or plain text, and sets the content type.
 func negotiate(ctx *fasthttp.RequestCtx, asJSON *shape) (*shape, error) {
-	format, given, err := param(ctx, "format")
-	chosen := &plainText
-	switch {
-	case err != nil:
+	isJSON, err := wantsJSON(ctx)
+	if err != nil {
 		return nil, err
-	case string(format) == "json", !given && acceptsJSON(ctx.Request.Header.Peek(fasthttp.HeaderAccept)):
+	}
+	chosen := &plainText
+	if isJSON {
 		chosen = asJSON
-	case given && string(format) != "text":
-		return nil, badRequest("format %.40q: want json or text", format)
 	}
 	ctx.SetContentType(chosen.contentType)
 	return chosen, nil
+}
+
+func wantsJSON(ctx *fasthttp.RequestCtx) (bool, error) {
+	format, given, err := param(ctx, "format")
+	switch {
+	case err != nil:
+		return false, err
+	case !given:
+		return acceptsJSON(ctx.Request.Header.Peek(fasthttp.HeaderAccept)), nil
+	case string(format) != "json" && string(format) != "text":
+		return false, badRequest("format %.40q: want json or text", format)
+	}
+	return string(format) == "json", nil
 }
 
 // acceptsJSON reports whether an Accept header names JSON with a weight above zero.

@@ -2,13 +2,11 @@ package server
 
 import (
 	"bytes"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
@@ -25,6 +23,11 @@ const (
 	routeRange
 	routeDecode
 	routeUUID
+	routeIssueCodes
+	routeCode
+	routeEncode
+	routeRedirect
+	routeOnce
 	routeHealth
 	routeReady
 	routeStatus
@@ -79,28 +82,14 @@ func match(path []byte) routeID {
 		return routeRange
 	case bytes.HasPrefix(path, []byte(decodePrefix)):
 		return routeDecode
+	case bytes.HasPrefix(path, []byte(codesPrefix)):
+		return matchCodes(path[len(codesPrefix):])
+	case bytes.HasPrefix(path, []byte(redirectPrefix)):
+		return routeRedirect
+	case bytes.HasPrefix(path, []byte(oncePrefix)):
+		return routeOnce
 	}
 	return routeOther
-}
-
-// sentPath forgives only the doubled slash that a base URL with a final one leaves at the start.
-func sentPath(ctx *fasthttp.RequestCtx) []byte {
-	path := ctx.URI().PathOriginal()
-	for bytes.HasPrefix(path, []byte("//")) {
-		path = path[1:]
-	}
-	return path
-}
-
-// pathParam returns what follows the route's prefix, which is valid only during the request. A broken
-// escape stays as it is, for the route to refuse.
-func pathParam(ctx *fasthttp.RequestCtx, prefix string) string {
-	sent := sentPath(ctx)[len(prefix):]
-	text := unsafe.String(unsafe.SliceData(sent), len(sent)) // a copy of over 32 bytes would allocate
-	if unescaped, err := url.PathUnescape(text); err == nil {
-		return unescaped
-	}
-	return text
 }
 
 // handler answers, or returns an error for service.fail to answer.
@@ -121,11 +110,13 @@ type service struct {
 	metrics  *metrics
 	draining atomic.Bool
 
-	// Counters have their own, so that batches that wait for the store do not hold up /ids.
-	batches, counterBatches batchSlots
-	storeWaits              chan struct{}
-	storeLog                zerolog.Logger
-	surveying               sync.Mutex // one survey of the counters at a time bounds their memory
+	// Counters and codes have their own, so that batches that wait for the store do not hold up /ids.
+	batches, counterBatches, codeBatches batchSlots
+	codeMemory, keyedMemory              budget
+	usage                                usageCache
+	storeWaits                           chan struct{}
+	storeLog                             zerolog.Logger
+	surveying                            sync.Mutex // one survey of the counters at a time bounds their memory
 }
 
 func newService(options Options, limits limits, backend Backend, conns *connections) *service {
@@ -135,22 +126,32 @@ func newService(options Options, limits limits, backend Backend, conns *connecti
 		faultLog:       sparingly(options.Log),
 		batches:        newBatchSlots(limits),
 		counterBatches: newBatchSlots(limits),
+		codeBatches:    newBatchSlots(limits),
+		codeMemory:     budget{limitBytes: limits.codeBytes},
+		keyedMemory:    budget{limitBytes: limits.keyedBytes},
 		storeWaits:     make(chan struct{}, limits.storeWaits),
 		storeLog:       sparingly(options.Log),
 	}
+	s.usage = usageCache{codes: backend.Codes, maxAge: limits.usageMaxAge, explain: s.translate}
 	read := []string{fasthttp.MethodGet, fasthttp.MethodHead}
 	s.routes = [routeCount]route{
 		routeOther:   {"other", nil, s.notFound},
-		routeNext:    {"/id", read, s.serveID},
-		routeBatch:   {"/ids", read, s.serveIDs},
-		routeSeq:     {seqPrefix + "{tag}", read, s.serveSeq},
-		routeRange:   {rangePrefix + "{tag}", read, s.serveRange},
+		routeNext:    {"/id", read, s.idempotent(s.serveID)},
+		routeBatch:   {"/ids", read, s.idempotent(s.serveIDs)},
+		routeSeq:     {seqPrefix + "{tag}", read, s.idempotent(s.serveSeq)},
+		routeRange:   {rangePrefix + "{tag}", read, s.idempotent(s.serveRange)},
 		routeDecode:  {decodePrefix + "{id}", read, s.serveDecode},
-		routeUUID:    {"/uuid", read, s.serveUUID},
+		routeUUID:    {"/uuid", read, s.idempotent(s.serveUUID)},
 		routeHealth:  {"/healthz", read, serveHealth},
 		routeReady:   {"/readyz", read, s.serveReady},
 		routeStatus:  {"/status", read, s.serveStatus},
 		routeMetrics: {"/metrics", read, s.serveMetrics},
+
+		routeIssueCodes: {codesPrefix + "{space}", []string{fasthttp.MethodPost}, s.idempotent(s.serveIssueCodes)},
+		routeCode:       {codesPrefix + "{space}/{code}", append(read, fasthttp.MethodDelete), s.serveCode},
+		routeEncode:     {codesPrefix + "{space}/" + encodeInfix + "{number}", read, s.serveEncode},
+		routeRedirect:   {redirectPrefix + "{space}/{code}", read, s.serveRedirect},
+		routeOnce:       {oncePrefix + "{scope}/{key}", []string{fasthttp.MethodPost, fasthttp.MethodPut, fasthttp.MethodDelete}, s.serveOnce},
 
 		routeLeafSnowflake: {leafSnowflakePrefix + "{key}", nil, s.asLeaf(s.serveLeafSnowflake)},
 		routeLeafSegment:   {leafSegmentPrefix + "{tag}", nil, s.asLeaf(s.serveLeafSegment)},

@@ -147,6 +147,7 @@ func (s *Server) Run(ctx context.Context, backend Backend) error {
 	err := s.Close()
 	background.Wait()
 	conns.stop()
+	service.usage.stop()
 	return err
 }
 

@@ -35,6 +35,7 @@ type statusReport struct {
 	ClockSkewMs    int64 `json:"clockSkewMs"`
 
 	Counters *countersReport `json:"counters,omitempty"`
+	Codes    *codesReport    `json:"codes,omitempty"`
 }
 
 type layoutReport struct {
@@ -87,6 +88,7 @@ func (s *service) report() statusReport {
 		StoreErrors:    status.StoreErrors,
 		ClockSkewMs:    status.ClockSkew.Milliseconds(),
 		Counters:       s.reportCounters(),
+		Codes:          s.usage.report(),
 	}
 	switch {
 	case s.draining.Load():

@@ -7,7 +7,7 @@ import (
 	"github.com/firn-id/firn/coordinator"
 )
 
-var errTooManyWaiting = unavailable(coordinator.CodeOverloaded, "too many requests are waiting for the counters' store; try again", 0)
+var errTooManyWaiting = unavailable(coordinator.CodeOverloaded, "too many requests are waiting for the store; try again", 0)
 
 // storeWait is the context of one request's calls to package segment, which asks for Done only when
 // it is about to wait. That is when the request needs a slot, so a stalled store can tie up only so
@@ -44,9 +44,25 @@ func (w *storeWait) Done() <-chan struct{} {
 	return w.Context.Done()
 }
 
-func (w *storeWait) end() {
+func (w *storeWait) freeSlot() {
 	if w.held {
 		<-w.slots
 	}
+}
+
+func (w *storeWait) end() {
+	w.freeSlot()
 	storeWaits.Put(w)
+}
+
+// awaitStore gives call a storeWait for packages that derive contexts from it. Deriving one takes the
+// slot. It is not pooled, since a store's driver may look at a derived context after the call.
+func (s *service) awaitStore(call func(wait context.Context) error) error {
+	wait := &storeWait{Context: context.Background(), slots: s.storeWaits}
+	defer wait.freeSlot()
+	err := call(wait)
+	if err != nil && wait.Err() != nil {
+		return errTooManyWaiting
+	}
+	return err
 }
