@@ -11,7 +11,7 @@ import (
 	"github.com/firn-id/firn/pkg/once"
 )
 
-const scanBatchKeys = 1000
+const scanBatchKeys = 500
 
 var _ once.Ledger = (*Store)(nil)
 

@@ -10,7 +10,9 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 var orders = segment.Tag{Name: "orders", Next: 1, Step: 10, Delta: 1}
@@ -79,18 +81,15 @@ func wantNext(t *testing.T, s *Store, want int64) {
 
 func TestRedis(t *testing.T) {
 	server := storetest.NewRedis(t)
-	t.Run("workers", func(t *testing.T) {
-		storetest.Run(t, func(t *testing.T) func() coordinator.Store {
-			address := server.NewURL(t)
-			return func() coordinator.Store { return open(t, address) }
-		})
-	})
-	t.Run("counters", func(t *testing.T) {
-		storetest.RunCounters(t, func(t *testing.T) func() storetest.CounterStore {
-			address := server.NewURL(t)
-			return func() storetest.CounterStore { return open(t, address) }
-		})
-	})
+	fresh := func(t *testing.T) func() *Store {
+		address := server.NewURL(t)
+		return func() *Store { return open(t, address) }
+	}
+	t.Run("workers", func(t *testing.T) { storetest.Run(t, storetest.As[coordinator.Store](fresh)) })
+	t.Run("counters", func(t *testing.T) { storetest.RunCounters(t, storetest.As[storetest.CounterStore](fresh)) })
+	t.Run("catalog", func(t *testing.T) { storetest.RunCatalog(t, storetest.As[shortcode.Catalog](fresh)) })
+	t.Run("vault", func(t *testing.T) { storetest.RunVault(t, storetest.As[shortcode.Vault](fresh)) })
+	t.Run("ledger", func(t *testing.T) { storetest.RunLedger(t, storetest.As[once.Ledger](fresh)) })
 	for name, test := range map[string]func(*testing.T, *storetest.Database){
 		"formats": testFormats, "risks": testRisks, "passwords": testPasswords,
 		"kill": testKill, "freeze": testFreeze, "flush": testFlush, "lost reply": testLostReply,
@@ -110,10 +109,14 @@ func testFormats(t *testing.T, server *storetest.Database) {
 		check(t, s.client.HSet(ctx, "firn:tags", "orders", damaged).Err())
 		wantErr(t, segment.Advance(ctx, s, "orders", 99), coordinator.ErrIncompatible)
 	}
+	useCodesAndLedger(t, s)
 	for key, use := range map[string]func() error{
-		"firn:workers": func() error { _, err := s.Swap(ctx, []coordinator.Entry{entry}); return err },
-		"firn:tags":    func() error { _, err := s.TagNames(ctx); return err },
-		"firn:pins":    func() error { _, err := s.Pin(ctx, "leases", ""); return err },
+		"firn:spaces":           func() error { _, err := s.SpaceDefinition(ctx, "links"); return err },
+		"firn:codes:links":      func() error { _, err := s.CodeValue(ctx, "links", 1); return err },
+		"firn:once:orders/paid": func() error { return s.EachFinished(ctx, "orders", func(string) error { return nil }) },
+		"firn:workers":          func() error { _, err := s.Swap(ctx, []coordinator.Entry{entry}); return err },
+		"firn:tags":             func() error { _, err := s.TagNames(ctx); return err },
+		"firn:pins":             func() error { _, err := s.Pin(ctx, "leases", ""); return err },
 	} {
 		check(t, use())
 		check(t, s.client.HSet(ctx, key, ".format", "2").Err())
@@ -138,7 +141,7 @@ func testRisks(t *testing.T, server *storetest.Database) {
 		{"appendfsync", "everysec", "always", "set appendfsync always"},
 		{"no-appendfsync-on-rewrite", "yes", "no", "set no-appendfsync-on-rewrite no"},
 		{"maxmemory-policy", "allkeys-lru", "noeviction", "maxmemory-policy allkeys-lru"},
-		{"maxmemory-policy", "volatile-lru", "noeviction", ""},
+		{"maxmemory-policy", "volatile-lru", "noeviction", "evict idempotency keys"},
 	} {
 		check(t, s.client.ConfigSet(t.Context(), c.name, c.value).Err())
 		wantRisk(s, c.want)
@@ -147,12 +150,14 @@ func testRisks(t *testing.T, server *storetest.Database) {
 
 	// A user with only the rights that the manual lists.
 	check(t, s.client.Do(t.Context(), "ACL", "SETUSER", "firn", "on", ">p@ss/word", "~firn:*",
-		"+select", "+eval", "+evalsha", "+type", "+time", "+hget", "+hgetall", "+hset", "+hincrby").Err())
+		"+select", "+eval", "+evalsha", "+type", "+time", "+hget", "+hgetall", "+hset", "+hincrby",
+		"+hexists", "+del", "+pexpire", "+scan", "+zadd", "+zrem", "+zrangebyscore").Err())
 	limited := openEdited(t, address, func(u *url.URL) { u.User = url.UserPassword("firn", "p@ss/word") })
 	wantRisk(limited, "does not allow CONFIG")
 	_, err := limited.Swap(t.Context(), []coordinator.Entry{fill(t, limited)})
 	check(t, err)
 	list(t, limited)
+	useCodesAndLedger(t, limited)
 
 	// The other tests need their server's append-only file.
 	forgetful := open(t, storetest.NewRedis(t).NewURL(t))
@@ -165,6 +170,7 @@ func testKill(t *testing.T, server *storetest.Database) {
 	_, err := s.Swap(t.Context(), []coordinator.Entry{fill(t, s)})
 	check(t, err)
 	check(t, segment.Advance(t.Context(), s, orders.Name, 500))
+	useCodesAndLedger(t, s)
 	before := list(t, s)
 
 	server.Kill()
@@ -182,6 +188,7 @@ func testKill(t *testing.T, server *storetest.Database) {
 		t.Errorf("a restart turned %+v into %+v", before, after)
 	}
 	wantNext(t, s, 500)
+	wantStoredForms(t, s)
 }
 
 func testFreeze(t *testing.T, server *storetest.Database) {

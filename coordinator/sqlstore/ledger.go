@@ -26,7 +26,7 @@ const (
 
 	// maxBids bounds a claim, which bids again only if a rival both won the key and lost it meanwhile.
 	maxBids       = 200
-	ledgerPageLen = 1000
+	ledgerPageLen = 500
 )
 
 var _ once.Ledger = (*Store)(nil)

@@ -14,7 +14,9 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 // database prepares an empty database and returns a function that connects one more store to it.
@@ -95,18 +97,14 @@ func stallWithALock(t *testing.T, address string) (verify func(*testing.T)) {
 }
 
 func testDialect(t *testing.T, fresh database) {
-	t.Run("workers", func(t *testing.T) {
-		storetest.Run(t, func(t *testing.T) func() coordinator.Store {
-			connect := fresh(t)
-			return func() coordinator.Store { return connect() }
-		})
-	})
-	t.Run("counters", func(t *testing.T) {
-		storetest.RunCounters(t, func(t *testing.T) func() storetest.CounterStore {
-			connect := fresh(t)
-			return func() storetest.CounterStore { return connect() }
-		})
-	})
+	t.Run("workers", func(t *testing.T) { storetest.Run(t, storetest.As[coordinator.Store](fresh)) })
+	t.Run("counters", func(t *testing.T) { storetest.RunCounters(t, storetest.As[storetest.CounterStore](fresh)) })
+	t.Run("catalog", func(t *testing.T) { storetest.RunCatalog(t, storetest.As[shortcode.Catalog](fresh)) })
+	t.Run("vault", func(t *testing.T) { storetest.RunVault(t, storetest.As[shortcode.Vault](fresh)) })
+	t.Run("ledger", func(t *testing.T) { storetest.RunLedger(t, storetest.As[once.Ledger](fresh)) })
+	t.Run("look-ups pass a writer", func(t *testing.T) { testLookUpsTakeNoLock(t, fresh(t)) })
+	t.Run("revoking", func(t *testing.T) { testRevokeDropsTheValue(t, fresh(t)()) })
+	t.Run("sweeping", func(t *testing.T) { testSweepDeletesRows(t, fresh(t)()) })
 	t.Run("racing first uses", func(t *testing.T) { testFirstUse(t, fresh(t)) })
 	t.Run("tables come with their feature", func(t *testing.T) { testLazyTables(t, fresh(t)()) })
 	t.Run("beside Leaf", func(t *testing.T) { testBesideLeaf(t, fresh(t)) })
@@ -154,12 +152,15 @@ func testLazyTables(t *testing.T, s *Store) {
 	check(t, s.CreateTag(t.Context(), plainTag("order")))
 	_, err := s.Pin(t.Context(), "home", "here")
 	check(t, err)
-	if s.hasTable(t, "firn_identity") || s.hasTable(t, "firn_workers") {
-		t.Error("counters and pins created the workers' tables")
+	if s.hasTable(t, "firn_identity") || s.hasTable(t, "firn_workers") || s.hasTable(t, "firn_codes") || s.hasTable(t, "firn_ledger") {
+		t.Error("counters and pins created the tables of other features")
 	}
 	run(t, s, "UPDATE firn_schema SET version = 2")
 	_, pinErr := s.Pin(t.Context(), "home", "")
-	for _, err := range []error{pinErr, s.UpdateTag(t.Context(), "order", increment)} {
+	for _, err := range []error{
+		pinErr, s.UpdateTag(t.Context(), "order", increment), s.CreateSpace(t.Context(), "links", nil),
+		s.RevokeCode(t.Context(), "links", 1), s.Abandon(t.Context(), paidOrder, "token"),
+	} {
 		if !errors.Is(err, coordinator.ErrIncompatible) {
 			t.Errorf("an unknown schema gave %v", err)
 		}
@@ -242,6 +243,7 @@ func testOutages(t *testing.T, server *storetest.Database, address string) {
 	idle := openURL(t, address)
 	check(t, s.UpdateTag(t.Context(), "order", increment))
 	readTag(t, idle, "order")
+	storeOneOfEach(t, s)
 	server.Kill()
 	wantNoPassword(t, s.UpdateTag(t.Context(), "order", increment), address)
 	check(t, server.Start())
@@ -250,4 +252,5 @@ func testOutages(t *testing.T, server *storetest.Database, address string) {
 			t.Errorf("after a restart the tag is at %d, want 2", next)
 		}
 	}
+	wantOneOfEach(t, s)
 }

@@ -26,10 +26,7 @@ type CounterStore interface {
 // All checks but one run in a store that has no worker identity.
 func RunCounters(t *testing.T, open func(t *testing.T) (connect func() CounterStore)) {
 	t.Helper()
-	for _, check := range []struct {
-		name string
-		run  func(*counterSuite)
-	}{
+	runChecks(t, open, func(c clients[CounterStore]) *counterSuite { return &counterSuite{c} }, []namedCheck[*counterSuite]{
 		{"an empty store has no tags and no pins", noCounters},
 		{"tags read back as created", tagsReadBack},
 		{"an invalid tag is refused", invalidTags},
@@ -42,32 +39,14 @@ func RunCounters(t *testing.T, open func(t *testing.T) (connect func() CounterSt
 		{"racing creates have one winner", racingTagCreates},
 		{"racing updates never overlap", racingTagUpdates},
 		{"racing pins agree", racingPins},
-	} {
-		t.Run(check.name, func(t *testing.T) {
-			connect := open(t)
-			check.run(&counterSuite{T: t, store: connect(), peer: connect(), connect: connect})
-		})
-	}
+	})
 }
 
-// counterSuite is one check's store. It writes through store and reads through peer, to see what
-// is held and not what a client remembers.
-type counterSuite struct {
-	*testing.T
-	store, peer CounterStore
-	connect     func() CounterStore
-}
+type counterSuite struct{ clients[CounterStore] }
 
 func plainTag(name string) segment.Tag { return segment.Tag{Name: name, Next: 1, Step: 10, Delta: 1} }
 
 func addOne(tag segment.Tag) (int64, error) { return tag.Next + 1, nil }
-
-func (s *counterSuite) wantErr(got, want error) {
-	s.Helper()
-	if !errors.Is(got, want) {
-		s.Fatalf("got error %v, want %v", got, want)
-	}
-}
 
 func (s *counterSuite) create(tag segment.Tag) segment.Tag {
 	s.Helper()

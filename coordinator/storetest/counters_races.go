@@ -9,11 +9,6 @@ import (
 	"github.com/firn-id/firn/pkg/segment"
 )
 
-func (s *counterSuite) race(run func(racer int, store CounterStore) error) {
-	s.Helper()
-	s.wantErr(raceClients(s.connect, run), nil)
-}
-
 // racingTagCreates starts on an empty store, so the racers also race to set it up.
 func racingTagCreates(s *counterSuite) {
 	spellings := [][racers]string{

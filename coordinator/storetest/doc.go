@@ -1,7 +1,7 @@
 // Package storetest is test support, with no promise of a stable API. It holds the contract suites
-// that every store passes ([Run], [RunCounters]), real servers to run them against
-// ([StartZooKeeper], [StartMySQL], [StartPostgres], [StartRedis]), and a proxy that breaks the
-// network to them ([StartProxy]).
+// that every store passes ([Run], [RunCounters], [RunCatalog]) or every database ([RunVault],
+// [RunLedger]), real servers to run them against ([StartZooKeeper], [StartMySQL], [StartPostgres],
+// [StartRedis]), and a proxy that breaks the network to them ([StartProxy]).
 //
 // Everything listens on loopback only. The Start functions return errors and suit any program;
 // the New functions wrap them for tests.

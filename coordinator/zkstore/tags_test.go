@@ -10,17 +10,20 @@ import (
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 // testCounterContract puts each client on another server, if there are several.
 func testCounterContract(t *testing.T, servers ...*storetest.Server) {
-	storetest.RunCounters(t, func(t *testing.T) func() storetest.CounterStore {
+	fresh := func(t *testing.T) func() *Store {
 		root, clients := "/"+rand.Text(), 0
-		return func() storetest.CounterStore {
+		return func() *Store {
 			clients++
 			return open(t, servers[clients%len(servers)].Addr(), root)
 		}
-	})
+	}
+	storetest.RunCounters(t, storetest.As[storetest.CounterStore](fresh))
+	t.Run("catalog", func(t *testing.T) { storetest.RunCatalog(t, storetest.As[shortcode.Catalog](fresh)) })
 }
 
 func testTags(t *testing.T, server *storetest.Server) {
@@ -51,8 +54,10 @@ func testTags(t *testing.T, server *storetest.Server) {
 	run("format", func(t *testing.T, s *Store, conn *session) {
 		_, err := s.Pin(t.Context(), "counters", "zk")
 		check(t, err)
+		check(t, s.CreateSpace(t.Context(), "links", []byte(`{"format":1}`)))
 		wantNext(t, s, 1)
 		for path, want := range map[string]string{
+			"/codes/links":   `{"format":1}`,
 			at:               `{"format":1,"next":1,"step":10,"delta":1,"remainder":0,"strict":false}`,
 			"/pins/counters": `{"format":1,"value":"zk"}`,
 		} {
