@@ -13,8 +13,10 @@ type WorkerInfo struct {
 	Key, Holder, IP, Port string
 	// State is "active", "spare", "released", "expired", "foreign" (another product's) or "unreadable".
 	State string
-	// Timestamp and ReservedUntil are zero where the record has none.
-	Timestamp, ReservedUntil time.Time
+	// These are zero where the record has none. RenewedAt is by the store's clock.
+	Timestamp, ReservedUntil, RenewedAt time.Time
+	// ClockSkew is how far the holder's clock was ahead of the store's at RenewedAt.
+	ClockSkew time.Duration
 }
 
 // ListWorkers returns every record in the store, in ascending order of worker. It writes nothing.
@@ -39,6 +41,7 @@ func ListWorkers(ctx context.Context, store Store) ([]WorkerInfo, error) {
 		workers[i] = WorkerInfo{
 			Worker: entry.Worker, Key: entry.Key, Holder: r.Holder, IP: r.IP, Port: r.Port, State: state,
 			Timestamp: timeOrZero(r.TimestampMs), ReservedUntil: timeOrZero(r.ReservedUntilMs),
+			RenewedAt: timeOrZero(r.RenewedAtMs), ClockSkew: duration(r.SkewMs),
 		}
 	}
 	return workers, nil
@@ -93,7 +96,7 @@ func listEntries(ctx context.Context, store Store) ([]Entry, error) {
 }
 
 func timeOrZero(unixMs int64) time.Time {
-	if unixMs == 0 {
+	if unixMs == 0 || !validTime(unixMs) {
 		return time.Time{}
 	}
 	return time.UnixMilli(unixMs).UTC()

@@ -153,7 +153,7 @@ func (n *Node) renew(ctx context.Context, held []*holding) error {
 // It needs n.mu.
 func (n *Node) renewal(h *holding) record {
 	nowMs, latestMs := n.generator.Times()
-	ahead := n.clockAhead(nowMs)
+	ahead, skewMs := n.clockAhead(nowMs), nowMs-n.storeClock.reportedMs(n.clock)
 	if ahead {
 		nowMs = n.storeClock.nowMs(n.clock) // a clock that is years out must not ruin the worker
 	}
@@ -171,7 +171,9 @@ func (n *Node) renewal(h *holding) record {
 		}
 	}
 	ceilingMs := min(leaseFromMs+n.config.Lease.Milliseconds(), latestTimeMs)
-	return n.recordOf(h, r, max(ceilingMs, h.ceilingMs, h.reservedUntilMs))
+	renewed := n.recordOf(h, r, max(ceilingMs, h.ceilingMs, h.reservedUntilMs))
+	renewed.RenewedAtMs, renewed.SkewMs = n.storeClock.reportedMs(n.clock), skewMs
+	return renewed
 }
 
 func (n *Node) recordOf(h *holding, r role, reservedUntilMs int64) record {

@@ -48,6 +48,8 @@ type environment struct {
 	clock    snowflake.Clock
 	journal  journalStorage // nil without one
 	newToken func() string
+	// storeMeter is fed by the store, if that is a timedStore.
+	storeMeter *storeMeter
 }
 
 // Start returns a node that claims its workers in the background, and keeps them until Close.
@@ -62,7 +64,8 @@ func Start(store Store, config Config) (*Node, error) {
 	if _, numbered := store.(NumberedStore); config.WorkerID != nil && !numbered {
 		return nil, fmt.Errorf("--worker-id needs the embedded store: %s numbers its workers itself", store.Address())
 	}
-	env := environment{store: timedStore{store}, clock: snowflake.SystemClock{}, newToken: randomToken}
+	timed := timedStore{store, new(storeMeter)}
+	env := environment{store: timed, storeMeter: timed.meter, clock: snowflake.SystemClock{}, newToken: randomToken}
 	closeJournal := func() {}
 	if config.DataDir != "" {
 		if file, err := openJournalFile(config.DataDir, config.Name); err == nil {

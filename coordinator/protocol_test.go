@@ -238,6 +238,9 @@ func TestALeaseTakenBehindTheTimeIsNotFreeToPeers(t *testing.T) {
 	a.stepClock(-2 * time.Hour)
 	s.start(a)
 	s.wantRefusal(s.start(s.host("b")), CodeNoWorker)
+	if r := s.record(0); duration(r.SkewMs).Round(time.Minute) != -2*time.Hour || duration(s.trueMs()-r.RenewedAtMs).Abs() > time.Second {
+		t.Errorf("the record does not show the slow clock: %+v", r)
+	}
 }
 
 func TestARollbackThatEndsBeforeASpareComesIsCounted(t *testing.T) {

@@ -27,6 +27,10 @@ type record struct {
 	Role            role   `json:"role"`
 	// Token is new at every take, and says whose the record is.
 	Token string `json:"token"`
+	// The rest is for operators, and decides nothing: the store's time at the last renewal, and how
+	// far the holder's clock was ahead of it.
+	RenewedAtMs int64 `json:"renewedAt,omitempty"`
+	SkewMs      int64 `json:"skewMs,omitempty"`
 }
 
 type authorship int

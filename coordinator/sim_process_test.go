@@ -64,7 +64,10 @@ func (h *host) start() *process {
 	p := &process{host: h, config: h.config, number: len(w.processes)}
 	w.processes = append(w.processes, p)
 	w.logf("%s: starts", p)
-	env := environment{store: &simClient{p, h.store, 0}, clock: p, newToken: func() string { return fmt.Sprintf("%x", w.random.Uint64()) }}
+	env := environment{
+		store: &simClient{p, h.store, 0}, storeMeter: new(storeMeter), clock: p,
+		newToken: func() string { return fmt.Sprintf("%x", w.random.Uint64()) },
+	}
 	if p.journal = h.lockJournal(p); p.journal != nil {
 		env.journal = p.journal
 	}

@@ -25,7 +25,9 @@ type Status struct {
 	LastRollback *Rollback // nil if there was none
 
 	StoreConnected bool
-	StoreErrors    int64
+	// StoreErrors counts failed heartbeats. StoreCalls and StoreTime are totals over all calls.
+	StoreErrors, StoreCalls int64
+	StoreTime               time.Duration
 	// ClockSkew is how far this node's clock is ahead of the store's.
 	ClockSkew time.Duration
 }
@@ -48,6 +50,8 @@ func (n *Node) Status() Status {
 		Rollbacks:      n.rollbacks.count,
 		StoreConnected: n.contact.connected,
 		StoreErrors:    n.contact.errors,
+		StoreCalls:     n.storeMeter.calls.Load(),
+		StoreTime:      time.Duration(n.storeMeter.nanoseconds.Load()),
 		ClockSkew:      duration(n.storeClock.skewMs(n.clock)),
 	}
 	for _, h := range n.holdings(stateActive) {

@@ -37,5 +37,9 @@ func (s *storeClock) skewMs(clock snowflake.Clock) int64 {
 	if !s.known {
 		return 0
 	}
-	return clock.UnixMilli() - s.reportedOriginMs - clock.Elapsed().Milliseconds()
+	return clock.UnixMilli() - s.reportedMs(clock)
+}
+
+func (s *storeClock) reportedMs(clock snowflake.Clock) int64 {
+	return s.reportedOriginMs + clock.Elapsed().Milliseconds()
 }

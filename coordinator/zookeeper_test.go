@@ -193,6 +193,9 @@ func testBesideLeaf(t *testing.T, zk *storetest.ZooKeeper) {
 	}
 
 	before := time.Now().Truncate(time.Millisecond)
+	if status := node.Status(); status.StoreCalls == 0 || status.StoreTime <= 0 {
+		t.Errorf("the store is not metered: %+v", status)
+	}
 	floor, err := coordinator.ReleaseForeign(t.Context(), store, 0, time.Minute)
 	check(t, err)
 	workers, err := coordinator.ListWorkers(t.Context(), store)
