@@ -19,6 +19,12 @@ type store interface {
 	io.Closer
 }
 
+// databaseStore is what every database can do.
+type databaseStore interface {
+	store
+	placement.Database
+}
+
 // database is an SQLite file or a server. Its zero value is none.
 type database struct {
 	sqlitePath string
@@ -45,7 +51,7 @@ func parseDatabase(text string) (database, error) {
 func (d database) isRedis() bool { return strings.HasPrefix(d.serverURL, "redis") }
 
 // open creates an SQLite file that is missing, and does not wait for a server.
-func (d database) open() (store, error) {
+func (d database) open() (databaseStore, error) {
 	if d.isRedis() {
 		return redisstore.Open(d.serverURL)
 	}

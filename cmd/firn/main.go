@@ -57,7 +57,7 @@ Examples:
   firn next --count 3 | firn decode`,
 		Commands: []*cli.Command{
 			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
-			tagCommand(),
+			tagCommand(), codeCommand(),
 		},
 		HideHelpCommand: true,
 		OnUsageError:    onUsageError,

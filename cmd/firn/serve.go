@@ -15,7 +15,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/firn-id/firn/coordinator"
-	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/server"
 )
 
@@ -39,7 +38,7 @@ Examples:
 				valueFlag("listen", defaultListen, "the `ADDRESS` to serve HTTP on; port 0 picks a free one"),
 				valueFlag("drain", "0s", "the `DURATION` to go on serving after SIGTERM, with /readyz failing"),
 			},
-			storeFlags(), layoutFlags(), nodeFlags(), logFlags(),
+			storeFlags(), layoutFlags(), nodeFlags(), serviceFlags(), logFlags(),
 		),
 		Action: serve,
 	}
@@ -51,6 +50,7 @@ func serve(c *cli.Context) error {
 	flags := flagReader{Context: c}
 	choice := flags.store()
 	config := flags.nodeConfig(choice)
+	services := flags.services(choice)
 	log := config.Log
 	options := server.Options{
 		Listen:    read(&flags, "listen", defaultListen, parseListen),
@@ -98,17 +98,18 @@ func serve(c *cli.Context) error {
 	if len(misplaced) > 0 {
 		return <-misplaced
 	}
+	backend, closeBackend, err := services.open(stores, log)
+	if err != nil {
+		return err
+	}
+	defer closeBackend()
 	leases := stores.leases(config.Datacenter)
 	node, err := coordinator.Start(leases, config)
 	if err != nil {
 		return err
 	}
 	defer release(node, log)
-	counters := segment.NewAllocator(
-		stores.counters(func(message string) { log.Warn().Msg(message) }),
-		segment.Config{OnChange: logCounterChanges(log)},
-	)
-	defer counters.Close()
+	backend.IDs = node
 
 	listening := log.Info().Stringer("address", bound).Str("name", config.Name).Str("store", leases.Address())
 	if stores.zooKeeper != nil && stores.database != nil {
@@ -121,7 +122,7 @@ func serve(c *cli.Context) error {
 	}
 
 	served := make(chan error, 1)
-	go func() { served <- listener.Run(ctx, server.Backend{IDs: node, Counters: counters}) }()
+	go func() { served <- listener.Run(ctx, backend) }()
 	select {
 	case err = <-served:
 	case err = <-node.Failed():

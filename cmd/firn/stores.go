@@ -11,7 +11,7 @@ import (
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/redisstore"
 	"github.com/firn-id/firn/coordinator/zkstore"
-	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 const (
@@ -24,7 +24,10 @@ const (
 )
 
 // stores are those that the flags name. One of the two may be nil.
-type stores struct{ zooKeeper, database store }
+type stores struct {
+	zooKeeper store
+	database  databaseStore
+}
 
 // open creates an SQLite file that is missing, and waits for no server.
 func (c storeChoice) open(log zerolog.Logger) (stores, error) {
@@ -80,11 +83,20 @@ func (s stores) leases(datacenter int64) coordinator.Store {
 	return placement.LeasesInDatabase(s.database, datacenter)
 }
 
-func (s stores) counters(note func(message string)) segment.Source {
+// counters returns the store of the counters and code spaces.
+func (s stores) counters(note func(message string)) shortcode.Catalog {
 	if s.zooKeeper == nil {
 		return s.database
 	}
 	return placement.Counters(s.zooKeeper, s.database, note)
+}
+
+// pinnedDatabase returns the store of stored codes and idempotency keys, or nil if there is none.
+func (s stores) pinnedDatabase() placement.Database {
+	if s.zooKeeper == nil || s.database == nil {
+		return s.database
+	}
+	return placement.ClusterDatabase(s.zooKeeper, s.database)
 }
 
 // checkLeases delivers an error if the node leases from ZooKeeper and its database's other users do

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
-	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
-	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 func tagCommand() *cli.Command {
@@ -63,28 +63,19 @@ Example:
 }
 
 // administerTags runs a job on the counters that the flags lead to, unless one of them is wrong.
-func administerTags(flags *flagReader, open func(storeChoice, zerolog.Logger) (stores, error), job func(segment.Source) error) error {
-	choice := flags.store()
-	if flags.err != nil {
-		return flags.err
-	}
-	stores, err := open(choice, zerolog.Nop())
-	if err != nil {
-		return err
-	}
-	defer stores.close()
-	return job(stores.counters(func(message string) { printNote(flags.Context, message) }))
+func administerTags(flags *flagReader, open storeOpener, job func(segment.Source) error) error {
+	return administerCatalog(flags, open, func(_ stores, catalog shortcode.Catalog) error { return job(catalog) })
 }
 
-// askStore bounds one step of a command, and adds the fix to an error that is the store's own.
-func askStore(c *cli.Context, step func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(c.Context, administrationTimeout)
-	defer cancel()
-	err := step(ctx)
-	if err == nil || isAboutTag(err) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, coordinator.ErrIncompatible) {
-		return err
+func isSpaceTag(name string) bool { return strings.HasPrefix(name, shortcode.CounterPrefix) }
+
+// checkNewTag also minds other cases of the spaces' prefix: tags may not differ only in case, so such
+// a tag would take the name of a space's.
+func checkNewTag(tag segment.Tag) error {
+	if isSpaceTag(strings.ToLower(tag.Name)) {
+		return fmt.Errorf("%w tag name %.40q: names that start with %s are kept for code spaces", segment.ErrInvalid, tag.Name, shortcode.CounterPrefix)
 	}
-	return withStoreAdvice(err)
+	return tag.Validate()
 }
 
 func isAboutTag(err error) bool {
@@ -109,7 +100,7 @@ func createTag(c *cli.Context) error {
 		Remainder: read(&flags, "remainder", 0, parseNumber[int64]),
 		Strict:    c.Bool("strict"),
 	}
-	flags.refuse(tag.Validate())
+	flags.refuse(checkNewTag(tag))
 	return administerTags(&flags, storeChoice.open, func(source segment.Source) error {
 		if err := askStore(c, func(ctx context.Context) error { return source.CreateTag(ctx, tag) }); err != nil {
 			return fmt.Errorf("cannot create tag %s: %w", tag.Name, err)
@@ -164,7 +155,7 @@ func readTags(c *cli.Context, source segment.Source) (tags []segment.Tag, unread
 	if err := askStore(c, list); err != nil {
 		return nil, 0, err
 	}
-	for _, name := range slices.Sorted(slices.Values(names)) {
+	for _, name := range slices.Sorted(slices.Values(slices.DeleteFunc(names, isSpaceTag))) {
 		var tag segment.Tag
 		failure := askStore(c, func(ctx context.Context) (err error) {
 			tag, err = segment.Read(ctx, source, name)

@@ -101,7 +101,7 @@ func readTinyid(ctx context.Context, from database) ([]segment.Tag, error) {
 }
 
 func importRow(ctx context.Context, source segment.Source, row segment.Tag, gap int64) (imported, error) {
-	if err := row.Validate(); err != nil {
+	if err := checkNewTag(row); err != nil {
 		return imported{}, err
 	}
 	if row.Next > math.MaxInt64-gap {

@@ -42,8 +42,8 @@ Example:
 	}
 }
 
-// administer runs a job on the store that the flags name, unless one of them is wrong.
-func administer(flags *flagReader, job func(context.Context, coordinator.Store) error) error {
+// administerWorkers runs a job on the store that the flags name, unless one of them is wrong.
+func administerWorkers(flags *flagReader, job func(context.Context, coordinator.Store) error) error {
 	choice := flags.store()
 	if flags.err != nil {
 		return flags.err
@@ -67,7 +67,7 @@ func withStoreAdvice(err error) error {
 }
 
 func listWorkers(c *cli.Context) error {
-	return administer(&flagReader{Context: c}, func(ctx context.Context, store coordinator.Store) error {
+	return administerWorkers(&flagReader{Context: c}, func(ctx context.Context, store coordinator.Store) error {
 		workers, err := coordinator.ListWorkers(ctx, store)
 		switch {
 		case err != nil:
@@ -132,7 +132,7 @@ func releaseWorker(c *cli.Context) error {
 		flags.refuse(errors.New("workers release takes one worker's number, as in: firn workers release 7"))
 	}
 	maxClockAhead := flags.maxClockAhead()
-	return administer(&flags, func(ctx context.Context, store coordinator.Store) error {
+	return administerWorkers(&flags, func(ctx context.Context, store coordinator.Store) error {
 		floor, err := coordinator.ReleaseForeign(ctx, store, worker, maxClockAhead)
 		if err != nil {
 			return err

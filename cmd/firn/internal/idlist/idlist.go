@@ -69,7 +69,7 @@ type reader struct {
 
 // read passes over titles, and tells from the first row whether a list, a table or JSON follows.
 func (r *reader) read(input io.Reader) (err error) {
-	if r.text, err = openText(input); err != nil {
+	if r.text, err = OpenText(input); err != nil {
 		return err
 	}
 	for titles := 0; ; r.line++ {

@@ -13,9 +13,9 @@ const maxRecordBytes = 1 << 20
 
 var errTooLong = errors.New("longer than 1 MiB: want one ID a line, a table with its quotes closed, or JSON")
 
-// openText returns the input as UTF-8 with LF line ends. It waits for two bytes only, so that a slow
+// OpenText returns the input as UTF-8 with LF line ends. It waits for two bytes only, so that a slow
 // stream is read as it arrives.
-func openText(input io.Reader) (*bufio.Reader, error) {
+func OpenText(input io.Reader) (*bufio.Reader, error) {
 	raw := bufio.NewReader(input)
 	start, err := raw.Peek(2)
 	input = raw

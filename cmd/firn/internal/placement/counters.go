@@ -4,26 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
-const countersKey = "counters"
+const (
+	countersKey = "counters"
+	countersJob = "counters"
+)
 
-// CounterStore is a store that can hold counters.
+// CounterStore is a store that can hold counters, and the code spaces that draw on them.
 type CounterStore interface {
-	segment.Source
+	shortcode.Catalog
 	Pinner
 }
 
-// Counters returns the counters of a ZooKeeper cluster, wherever they are pinned. The database may
+// Counters returns the counters and code spaces of a ZooKeeper cluster, wherever they are pinned. The database may
 // be nil. Nothing is called before the first use, and nothing is pinned before the first write.
 //
 // While the counters are in a database other than this one, calls fail with an error that wraps
 // [errors.ErrUnsupported]. If they turn out to be in ZooKeeper despite a database, note is told once.
-func Counters(zooKeeper, database CounterStore, note func(message string)) segment.Source {
+func Counters(zooKeeper, database CounterStore, note func(message string)) shortcode.Catalog {
 	return &counters{zooKeeper: zooKeeper, database: database, note: note}
 }
 
@@ -54,6 +57,22 @@ func (c *counters) TagNames(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return store.TagNames(ctx)
+}
+
+func (c *counters) CreateSpace(ctx context.Context, name string, definition []byte) error {
+	store, err := c.pin(ctx)
+	if err != nil {
+		return err
+	}
+	return store.CreateSpace(ctx, name, definition)
+}
+
+func (c *counters) SpaceDefinition(ctx context.Context, name string) ([]byte, error) {
+	store, _, err := c.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return store.SpaceDefinition(ctx, name)
 }
 
 var errWouldWrite = errors.New("the counters' place must be pinned before a write")
@@ -108,6 +127,9 @@ func (c *counters) pin(ctx context.Context) (CounterStore, error) {
 	}
 	place := here
 	if c.database != nil {
+		if err := checkNoOtherDatabase(ctx, c.zooKeeper, c.database, databaseKey, databaseJob); err != nil {
+			return nil, err
+		}
 		if place, err = placeOf(ctx, databaseKind, c.database); err != nil {
 			return nil, err
 		}
@@ -121,20 +143,9 @@ func (c *counters) pin(ctx context.Context) (CounterStore, error) {
 // settle remembers the store at a place. A refusal is not remembered, so that it ends with its cause.
 func (c *counters) settle(ctx context.Context, place string) (CounterStore, error) {
 	store := c.zooKeeper
-	switch {
-	case place == here:
-	case !strings.HasPrefix(place, databaseKind):
-		return nil, refusal(fmt.Sprintf("this cluster's counters live at %.60q, which this firn does not know; upgrade firn", place))
-	case c.database == nil:
-		return nil, refusal("this cluster's counters live in a database; give the --db of the other nodes")
-	default:
-		same, err := isAt(ctx, place, databaseKind, c.database)
-		if err != nil {
+	if place != here {
+		if err := checkDatabase(ctx, place, c.database, countersJob); err != nil {
 			return nil, err
-		}
-		if !same {
-			return nil, refusal(fmt.Sprintf("this cluster's counters live in another database than %s, or it has lost its data; give the --db of the other nodes, or %s",
-				c.database.Address(), manual))
 		}
 		store = c.database
 	}

@@ -1,10 +1,10 @@
 // Package placement keeps the nodes of a cluster from using two stores for one job, which would
 // repeat values. The first use of a job pins its place, and every later use is checked against that.
 //
-// Counters are pinned in ZooKeeper and leases in the database, since each is the store that the two
-// sides of a disagreement share. A pin names another store by a random ID that is pinned in that
-// store, so a new host name or password changes nothing, and an empty store at the old address is
-// not taken for the old one.
+// Counters, stored codes and the ledger are pinned in ZooKeeper, and leases in the database, since each
+// is the store that the two sides of a disagreement share. A pin names another store by a random ID
+// that is pinned in that store, so a new host name or password changes nothing, and an empty store at
+// the old address is not taken for the old one.
 package placement
 
 import (
