@@ -57,8 +57,10 @@ func (s services) open(stores stores, log zerolog.Logger) (backend server.Backen
 			return server.Backend{}, nil, err
 		}
 	}
-	if s.blocklist.Blocklist != nil {
+	if s.blocklist.wordCount > 0 {
 		log.Info().Int("words", s.blocklist.wordCount).Msg("read the blocklist")
+	} else if s.blocklist.Blocklist != nil {
+		log.Warn().Msg("the file of --blocklist has no words; only the built-in ones are skipped")
 	}
 	catalog := stores.counters(func(message string) { log.Warn().Msg(message) })
 	backend.Counters = segment.NewAllocator(catalog, segment.Config{OnChange: logCounterChanges(log)})

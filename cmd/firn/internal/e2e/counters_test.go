@@ -14,66 +14,10 @@ import (
 	"testing"
 
 	"github.com/firn-id/firn/cmd/firn/internal/harness"
-	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
-// TestStores starts one server of each kind. The tests of a database take turns, as some stop it.
-func TestStores(t *testing.T) {
-	c := newCluster(t, 1)
-	t.Run("SQLite", func(t *testing.T) {
-		t.Parallel()
-		testCounters(t, "--db", "sqlite://"+t.TempDir()+"/firn.db")
-	})
-	c.run("ZooKeeper", func(t *testing.T, c cluster) { testCounters(t, c.flags()...) })
-	c.run("BesideLeaf", testBesideLiveLeaf)
-	for name, start := range map[string]func(testing.TB) *storetest.Database{
-		"MySQL": storetest.NewMySQL, "PostgreSQL": storetest.NewPostgres, "Redis": storetest.NewRedis,
-	} {
-		c.run(name, func(t *testing.T, c cluster) {
-			db := start(t)
-			testCounters(t, "--db", db.NewURL(t))
-			for name, test := range map[string]func(*testing.T, cluster, *storetest.Database){
-				"CounterPlacement": testCounterPlacement, "LeasePlacement": testLeasePlacement,
-				"WrongPassword": testWrongPassword, "Outage": testDatabaseOutage,
-			} {
-				t.Run(name, func(t *testing.T) { test(t, cluster{t, c.zk, c.root + name}, db) })
-			}
-			if name == "Redis" {
-				t.Run("ForgetfulAndFlooded", func(t *testing.T) { testForgetfulAndFlooded(t, cluster{t, c.zk, c.root}, db.NewURL(t)) })
-			} else {
-				t.Run("Import", func(t *testing.T) { testImport(t, cluster{t, c.zk, c.root}, db.NewURL(t)) })
-			}
-		})
-	}
-}
-
-// counting is three nodes on one store.
-type counting struct {
-	store []string // its flags
-	nodes []*node
-}
-
-func testCounters(t *testing.T, store ...string) {
-	c := counting{store: store}
-	for _, name := range []string{"a", "b", "c"} {
-		c.nodes = append(c.nodes, newNode(t, name, store...).start())
-		c.nodes[len(c.nodes)-1].fetch(1000)
-	}
-	t.Run("Names", c.testNames)
-	t.Run("Strict", c.testStrict)
-	t.Run("Overflow", c.testOverflow)
-	t.Run("MovedBack", c.testMovedBack)
-	t.Run("Load", c.testLoad)
-	t.Run("Gap", c.testGap)
-	for _, n := range c.nodes {
-		n.fetch(1000)
-		n.wantNoPassword(store[1])
-	}
-	wantUnique(t, c.nodes...)
-}
-
-func (c counting) testNames(t *testing.T) {
+func (c trio) testNames(t *testing.T) {
 	n := c.nodes[0]
 	wantAnswer(t, n, "/seq/orders", http.StatusNotFound, "firn tag create orders")
 	tag(t, c.store, "create", "orders")
@@ -89,14 +33,14 @@ func (c counting) testNames(t *testing.T) {
 	}
 }
 
-func (c counting) testStrict(t *testing.T) {
+func (c trio) testStrict(t *testing.T) {
 	tag(t, c.store, "create", "strict", "--strict", "--delta", "3", "--remainder", "2")
 	for i := range int64(9) {
 		wantValues(t, c.nodes[i%3], "strict", 2+3*i)
 	}
 }
 
-func (c counting) testOverflow(t *testing.T) {
+func (c trio) testOverflow(t *testing.T) {
 	tag(t, c.store, "create", "full", "--start", fmt.Sprint(int64(math.MaxInt64-2)))
 	wantValues(t, c.nodes[0], "full", math.MaxInt64-2, math.MaxInt64-1)
 	for _, n := range c.nodes {
@@ -104,7 +48,7 @@ func (c counting) testOverflow(t *testing.T) {
 	}
 }
 
-func (c counting) testMovedBack(t *testing.T) {
+func (c trio) testMovedBack(t *testing.T) {
 	n := c.nodes[0]
 	tag(t, c.store, "create", "restored", "--step", "100")
 	wantValues(t, n, "restored", 1)
@@ -121,7 +65,7 @@ func (c counting) testMovedBack(t *testing.T) {
 	}
 }
 
-func (c counting) testLoad(t *testing.T) {
+func (c trio) testLoad(t *testing.T) {
 	const callers, valuesEach = 200, 500
 	tag(t, c.store, "create", "load", "--step", "10")
 	taken := make([][]int64, callers)
@@ -181,7 +125,7 @@ func (c counting) testLoad(t *testing.T) {
 }
 
 // testGap drives the step to its limit, and kills the node just after it has fetched ahead.
-func (c counting) testGap(t *testing.T) {
+func (c trio) testGap(t *testing.T) {
 	const batch, maxStep = 100_000, 1_000_000
 	n, source := c.nodes[0], openSource(t, c.store)
 	tag(t, c.store, "create", "gap", "--step", "250000")

@@ -90,6 +90,16 @@ func firn(t *testing.T, env []string, args ...string) result {
 	return result{command.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
 
+// succeed runs a command that must exit with code 0.
+func succeed(t *testing.T, args ...string) result {
+	t.Helper()
+	got := firn(t, nil, args...)
+	if got.code != 0 {
+		t.Fatalf("firn %v: %+v", args, got)
+	}
+	return got
+}
+
 // lacks returns an error unless the text has all the parts.
 func lacks(text string, parts ...string) error {
 	for _, part := range parts {

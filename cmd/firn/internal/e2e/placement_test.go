@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/firn-id/firn/cmd/firn/internal/harness"
 	"github.com/firn-id/firn/coordinator/storetest"
 )
 
@@ -41,6 +42,25 @@ func testCounterPlacement(t *testing.T, c cluster, db *storetest.Database) {
 	added := c.start("added", "--db", address)
 	wantValues(t, added, "orders", 500)
 	added.awaitLog("counters stay in ZooKeeper")
+}
+
+func testDatabasePlacement(t *testing.T, c cluster, db *storetest.Database) {
+	// With the counters in ZooKeeper, only the database's own pin tells the two apart.
+	createSpace(t, c.flags(), "invites")
+	ours, theirs := c.flags("--db", db.NewURL(t)), c.flags("--db", db.NewURL(t))
+	n, other := newNode(t, "n", ours...).start(), newNode(t, "other", theirs...).start()
+	claim(t, n, "/once/pay/1")
+	ask(t, other, post("/once/pay/1", ""), http.StatusNotImplemented, "--db")
+	ask(t, other, keyed(get("/id"), "k"), http.StatusNotImplemented, "--db")
+
+	wantOneComplaint(t, firn(t, nil, append([]string{"code", "create", "links", "--kind", "stored"}, theirs...)...), 1, "another database")
+	createSpace(t, ours, "links", "--kind", "stored")
+	link := "/codes/links/" + issue(t, n, "/codes/links", "value")
+	for _, request := range []harness.Request{post("/codes/links", "value"), get(link), remove(link)} {
+		ask(t, other, request, http.StatusNotImplemented, "another database")
+	}
+	ask(t, n, get(link), http.StatusOK)
+	issue(t, other, "/codes/invites", "")
 }
 
 func testLeasePlacement(t *testing.T, c cluster, db *storetest.Database) {

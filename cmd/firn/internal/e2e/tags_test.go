@@ -28,11 +28,7 @@ func tryTag(t *testing.T, store []string, args ...string) result {
 // tag returns the output of a `firn tag` that must succeed.
 func tag(t *testing.T, store []string, args ...string) string {
 	t.Helper()
-	got := tryTag(t, store, args...)
-	if got.code != 0 {
-		t.Fatalf("firn tag %v: %+v", args, got)
-	}
-	return got.stdout
+	return succeed(t, slices.Concat([]string{"tag"}, args, store)...).stdout
 }
 
 // openSource goes behind the nodes' backs, to the store of --db URL or --zk SERVERS --zk-root PATH.

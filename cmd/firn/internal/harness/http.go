@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -15,7 +16,11 @@ import (
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
-var client = &http.Client{Timeout: 2 * snowflake.MaxWait, Transport: &http.Transport{MaxIdleConnsPerHost: 128}}
+var client = &http.Client{
+	Timeout:       2 * snowflake.MaxWait,
+	Transport:     &http.Transport{MaxIdleConnsPerHost: 128},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // ErrBadAnswer means a 200 whose body is not what was asked for.
 var ErrBadAnswer = errors.New("a bad answer")
@@ -49,28 +54,48 @@ func (n *Node) Address() string {
 	return ""
 }
 
-// Get returns the body of a 200. Any other answer is a *Refusal.
-func (n *Node) Get(ctx context.Context, path string) ([]byte, error) {
+// Request is what to ask of a node.
+type Request struct {
+	Method, Path, Body string
+	Header             http.Header
+}
+
+// Answer is a node's whole response.
+type Answer struct {
+	HTTPStatus int
+	Header     http.Header
+	Body       []byte
+}
+
+// Do returns the node's answer, whatever its status. It follows no redirect.
+func (n *Node) Do(ctx context.Context, r Request) (Answer, error) {
 	address := n.Address()
 	if address == "" || !n.Running() { // the port of a dead process may be a stranger's by now
-		return nil, fmt.Errorf("%s is not listening", n.Name)
+		return Answer{}, fmt.Errorf("%s is not listening", n.Name)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, nil)
+	request, err := http.NewRequestWithContext(ctx, r.Method, "http://"+address+r.Path, strings.NewReader(r.Body))
 	if err != nil {
-		return nil, err
+		return Answer{}, err
 	}
+	maps.Copy(request.Header, r.Header)
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, err
+		return Answer{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode == http.StatusOK {
-		return body, err
+	return Answer{response.StatusCode, response.Header, body}, err
+}
+
+// Get returns the body of a 200. Any other answer is a *Refusal.
+func (n *Node) Get(ctx context.Context, path string) ([]byte, error) {
+	answer, err := n.Do(ctx, Request{Method: http.MethodGet, Path: path})
+	if err != nil || answer.HTTPStatus == http.StatusOK {
+		return answer.Body, err
 	}
-	refusal := &Refusal{HTTPStatus: response.StatusCode, RetryAfter: response.Header.Get("Retry-After")}
-	if json.Unmarshal(body, &struct{ Error *Refusal }{refusal}) != nil {
-		refusal.Message = string(body)
+	refusal := &Refusal{HTTPStatus: answer.HTTPStatus, RetryAfter: answer.Header.Get("Retry-After")}
+	if json.Unmarshal(answer.Body, &struct{ Error *Refusal }{refusal}) != nil {
+		refusal.Message = string(answer.Body)
 	}
 	return nil, refusal
 }

@@ -2,13 +2,17 @@ package placement_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/firn-id/firn/cmd/firn/internal/placement"
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/sqlstore"
+	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -72,6 +76,46 @@ func TestTheLoserOfARaceWritesNothingToItsOwnChoice(t *testing.T) {
 		}
 	}
 }
+
+func TestAClusterHasOneDatabaseWhicheverJobComesFirst(t *testing.T) {
+	ctx, ours, theirs := t.Context(), newStore(t), newStore(t)
+	useCounters := func(zooKeeper, database *sqlstore.Store) error {
+		return placement.Counters(zooKeeper, database, nil).CreateSpace(ctx, strings.ToLower(rand.Text()), []byte("{}"))
+	}
+	useLedger := func(zooKeeper, database *sqlstore.Store) error {
+		_, err := placement.ClusterDatabase(zooKeeper, database).Sweep(ctx, 1)
+		return err
+	}
+	for _, jobs := range [][]func(zooKeeper, database *sqlstore.Store) error{{useCounters, useLedger}, {useLedger, useCounters}} {
+		zooKeeper := newStore(t)
+		want(t, jobs[0](zooKeeper, ours), nil)
+		want(t, jobs[1](zooKeeper, theirs), errors.ErrUnsupported)
+		want(t, jobs[1](zooKeeper, ours), nil)
+	}
+}
+
+func TestADatabaseThatARivalOutranIsRefused(t *testing.T) {
+	ctx, key := t.Context(), once.Key{Scope: "pay", Name: "1"}
+	for _, rival := range []string{"database:other", "moon:1"} {
+		database := placement.ClusterDatabase(outrun{newStore(t), rival}, newStore(t))
+		for _, err := range []error{
+			database.PutCodes(ctx, "links", []int64{1}, nil, 0),
+			errorOf(database.ReuseCodes(ctx, "links", 1, 0, nil, 0)),
+			errorOf(database.CodeValue(ctx, "links", 1)),
+			database.RevokeCode(ctx, "links", 1),
+			errorOf(database.Claim(ctx, key, once.Claim{Token: "a", Hold: time.Hour, Retention: time.Hour})),
+			database.Finish(ctx, key, "a", nil, time.Hour),
+			database.Abandon(ctx, key, "a"),
+			errorOf(database.IsFinished(ctx, key)),
+			database.EachFinished(ctx, key.Scope, func(string) error { return nil }),
+			errorOf(database.Sweep(ctx, 1)),
+		} {
+			want(t, err, errors.ErrUnsupported)
+		}
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
 
 func TestLeasesThatARivalPinnedAreRefused(t *testing.T) {
 	ctx, zooKeeper := t.Context(), newStore(t)
