@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,9 +18,17 @@ import (
 var (
 	simSeed  = flag.Uint64("sim.seed", 0, "replay this seed of the simulation, with a trace")
 	simFirst = flag.Uint64("sim.first", 1, "the first seed of the simulation")
-	simSeeds = flag.Uint64("sim.seeds", 2000, "how many seeds to simulate")
+	simSeeds = flag.Uint64("sim.seeds", defaultSeeds(), "how many seeds to simulate")
 	simFor   = flag.Duration("sim.for", 0, "simulate seeds for this long, instead of -sim.seeds")
 )
+
+// defaultSeeds is lower under the race detector, which is slow and has little to find on one thread.
+func defaultSeeds() uint64 {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return 100
+	}
+	return 5000
+}
 
 func TestSimulation(t *testing.T) {
 	if *simSeed != 0 {
