@@ -17,7 +17,7 @@ import (
 var errExited = errors.New("exited while starting")
 
 // Server is one ZooKeeper process. It keeps its port and data from one Start to the next. Only
-// Addr and CLI are safe for concurrent use.
+// Addr, CLI and Script are safe for concurrent use.
 type Server struct {
 	addr    string
 	dir     string
@@ -73,10 +73,16 @@ func (s *Server) Restore() error {
 
 // CLI runs one zkCli command, such as CLI("get", "/snowflake/config"), and returns what it printed
 // after connecting.
-func (s *Server) CLI(args ...string) (string, error) {
+func (s *Server) CLI(args ...string) (string, error) { return s.zkCli(nil, args) }
+
+// Script is CLI for several commands, one a line, in one session. Only a failure of the last one is
+// an error.
+func (s *Server) Script(lines string) (string, error) { return s.zkCli(strings.NewReader(lines), nil) }
+
+func (s *Server) zkCli(input io.Reader, args []string) (string, error) {
 	var output bytes.Buffer
 	cmd := java("slf4j-nop.jar", append([]string{"org.apache.zookeeper.ZooKeeperMain", "-server", s.addr}, args...)...)
-	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, &output, &output
 	p, err := startProcess(cmd)
 	if err != nil {
 		return "", err
@@ -155,7 +161,7 @@ func (s *Server) ask(command string) string {
 // java prepares a JVM that starts quickly and stays small.
 func java(loggerJar string, args ...string) *exec.Cmd {
 	jars := filepath.Dir(zooKeeperJar)
-	classPath := strings.Join([]string{zooKeeperJar, filepath.Join(jars, loggerJar), filepath.Join(jars, "commons-cli.jar")}, ":")
+	classPath := strings.Join([]string{zooKeeperJar, filepath.Join(jars, loggerJar), filepath.Join(jars, "commons-cli.jar"), filepath.Join(jars, "netty-codec.jar")}, ":")
 	flags := []string{"-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp", classPath}
 	return exec.Command("java", append(flags, args...)...)
 }

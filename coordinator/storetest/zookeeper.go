@@ -22,12 +22,15 @@ const (
 // ZooKeeper is a standalone server or an ensemble, run from Debian's zookeeper package.
 type ZooKeeper struct {
 	Servers []*Server
+	TLS     *ZooKeeperTLS // nil unless it is from NewTLSZooKeeper
 	dir     string
 }
 
 // StartZooKeeper starts size servers on free loopback ports and waits until all of them serve.
 // They end with Close, or with this process.
-func StartZooKeeper(size int) (*ZooKeeper, error) {
+func StartZooKeeper(size int) (*ZooKeeper, error) { return startZooKeeper(size, false) }
+
+func startZooKeeper(size int, withTLS bool) (*ZooKeeper, error) {
 	if size < 1 || size > 9 {
 		return nil, fmt.Errorf("an ensemble has 1 to 9 servers, not %d", size)
 	}
@@ -41,7 +44,7 @@ func StartZooKeeper(size int) (*ZooKeeper, error) {
 			return nil, err
 		}
 		z := &ZooKeeper{dir: dir}
-		if err = z.configure(size); err == nil {
+		if err = z.configure(size, withTLS); err == nil {
 			err = z.Start()
 		}
 		if err == nil {
@@ -54,13 +57,20 @@ func StartZooKeeper(size int) (*ZooKeeper, error) {
 	}
 }
 
-func (z *ZooKeeper) configure(size int) error {
-	ports, err := freePorts(size * portsPerServer)
+func (z *ZooKeeper) configure(size int, withTLS bool) error {
+	ports, err := freePorts(size*portsPerServer + 1) // the last is for TLS
 	if err != nil {
 		return err
 	}
 	shared := "tickTime=200\ninitLimit=50\nsyncLimit=10\nmaxSessionTimeout=60000\nmaxClientCnxns=0\n" +
 		"clientPortAddress=127.0.0.1\n4lw.commands.whitelist=srvr,conf\n"
+	if withTLS {
+		lines, err := z.configureTLS(ports[len(ports)-1])
+		if err != nil {
+			return err
+		}
+		shared += lines
+	}
 	if size > 1 {
 		for i := range size {
 			shared += fmt.Sprintf("server.%d=%s:%d\n", i+1, loopback(ports[size+i]), ports[2*size+i])

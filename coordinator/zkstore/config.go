@@ -2,6 +2,7 @@ package zkstore
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -29,7 +30,16 @@ type Config struct {
 	Servers string
 	// Root is the znode, under the chroot, that holds everything. The default is /snowflake.
 	Root string
-	// Log gets the comings and goings of connections, at debug level. The zero value is silent.
+	// Auth is "user:password" for digest authentication, or "" for none. With it, others may only
+	// read the znodes that the store creates, and code spaces not even that. A wrong password, or
+	// none for a write to a protected cluster, gives an error that wraps coordinator.ErrIncompatible
+	// until the store has written a worker record, and an ordinary error from then on.
+	Auth string
+	// TLS, unless nil, secures every connection. With no ServerName, each server's certificate must
+	// name its host as Servers spells it.
+	TLS *tls.Config
+	// Log gets a warning if Auth is set and the cluster is open, and the comings and goings of
+	// connections at debug level. The zero value is silent.
 	Log zerolog.Logger
 }
 

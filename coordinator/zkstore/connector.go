@@ -2,6 +2,7 @@ package zkstore
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,6 +20,8 @@ const headStart = 150 * time.Millisecond
 // It never retries by itself, so an outage costs only what the callers' own retries cost.
 type connector struct {
 	servers []string
+	access  *access
+	tls     *tls.Config
 	log     zerolog.Logger
 	life    context.Context
 	stop    context.CancelFunc
@@ -34,8 +37,8 @@ type attempt struct {
 	err     error
 }
 
-func newConnector(servers []string, log zerolog.Logger) *connector {
-	c := &connector{servers: servers, log: log}
+func newConnector(servers []string, access *access, config Config) *connector {
+	c := &connector{servers: servers, access: access, tls: config.TLS.Clone(), log: config.Log}
 	c.life, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -96,7 +99,7 @@ func (c *connector) race() (*session, error) {
 		finished := make(chan struct{})
 		racers.Go(func() {
 			defer close(finished)
-			s, err := openSession(ctx, c.servers[i], c.log)
+			s, err := c.openSession(ctx, c.servers[i])
 			if failures[i] = err; err != nil {
 				return
 			}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 
 	"github.com/go-zookeeper/zk"
@@ -31,13 +30,13 @@ func (s *Store) Pin(ctx context.Context, key, value string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	at := s.root + "/pins/" + key
+	at := s.pinsPath() + "/" + key
 	node, err := conn.get(ctx, at)
 	if errors.Is(err, zk.ErrNoNode) {
 		if value == "" {
 			return "", nil
 		}
-		node, err = createPin(ctx, conn, at, value)
+		node, err = s.createPin(ctx, conn, at, value)
 	}
 	if err != nil {
 		return "", err
@@ -50,8 +49,11 @@ func (s *Store) Pin(ctx context.Context, key, value string) (string, error) {
 }
 
 // createPin returns the znode of whoever won the race to create it.
-func createPin(ctx context.Context, conn *session, at, value string) (znode, error) {
-	if err := conn.ensure(ctx, path.Dir(at)); err != nil {
+func (s *Store) createPin(ctx context.Context, conn *session, at, value string) (znode, error) {
+	if err := s.admit(ctx, conn); err != nil {
+		return znode{}, err
+	}
+	if err := conn.ensure(ctx, s.pinsPath()); err != nil {
 		return znode{}, err
 	}
 	data, _ := json.Marshal(storedPin{pinFormat, value}) // strings and numbers cannot fail
@@ -60,3 +62,5 @@ func createPin(ctx context.Context, conn *session, at, value string) (znode, err
 	}
 	return conn.get(ctx, at)
 }
+
+func (s *Store) pinsPath() string { return s.root + "/pins" }

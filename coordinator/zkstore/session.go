@@ -31,7 +31,7 @@ const (
 
 var (
 	errSilent       = fmt.Errorf("no answer within %v", answerTimeout)
-	errHungUp       = errors.New("it closed the connection (is it starting, without a quorum, or at maxClientCnxns?)")
+	errHungUp       = errors.New("it closed the connection (is it starting, without a quorum, at maxClientCnxns, or expecting TLS?)")
 	errNotZooKeeper = errors.New("it does not speak ZooKeeper's protocol")
 	errClosed       = errors.New("the ZooKeeper store is closed")
 )
@@ -44,6 +44,7 @@ var (
 // write, so its server has caught up with all that earlier sessions saw.
 type session struct {
 	server   string
+	access   *access
 	conn     *zk.Conn
 	inFlight chan struct{}
 
@@ -52,28 +53,27 @@ type session struct {
 	closed chan struct{} // the socket is closed
 }
 
-// openSession connects to one server. Its context bounds the opening only.
-func openSession(ctx context.Context, server string, log zerolog.Logger) (*session, error) {
+// openSession connects to one server and authenticates. Its context bounds the opening only.
+func (c *connector) openSession(ctx context.Context, server string) (*session, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
 	defer cancel()
-	// Dialling by name resolves it afresh each time.
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", server)
+	tcp, stream, err := dial(ctx, server, c.tls)
 	if err != nil {
-		return nil, dialCause(err)
+		return nil, err
 	}
 
-	s := &session{server: server, inFlight: make(chan struct{}, maxInFlight), closed: make(chan struct{})}
+	s := &session{server: server, access: c.access, inFlight: make(chan struct{}, maxInFlight), closed: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
-	ready := make(chan struct{})
-	markReady := sync.OnceFunc(func() { close(ready) })
-	only := &soleConnection{server: server, socket: &socket{Conn: tcp, reader: bufio.NewReaderSize(tcp, 32<<10), fail: s.end}}
+	connected := make(chan struct{})
+	markConnected := sync.OnceFunc(func() { close(connected) })
+	only := &soleConnection{server: server, socket: &socket{Conn: stream, reader: bufio.NewReaderSize(stream, 32<<10), fail: s.end}}
 	s.conn, _, err = zk.Connect([]string{server}, sessionTimeout,
 		zk.WithHostProvider(only), zk.WithDialer(only.dial), zk.WithMaxBufferSize(maxReplyBytes),
-		zk.WithLogger(debugLogger{log}), zk.WithLogInfo(false),
+		zk.WithLogger(debugLogger{c.log}), zk.WithLogInfo(false),
 		zk.WithEventCallback(func(event zk.Event) {
 			switch event.State {
 			case zk.StateHasSession:
-				markReady()
+				markConnected()
 			case zk.StateDisconnected:
 				s.end(errHungUp)
 			default:
@@ -94,28 +94,36 @@ func openSession(ctx context.Context, server string, log zerolog.Logger) (*sessi
 		hangUp()
 	})
 
+	if !s.await(ctx, connected) || c.access.auth != "" && !s.await(ctx, s.authenticate()) {
+		return nil, context.Cause(s.life)
+	}
+	return s, nil
+}
+
+// await reports whether a step of the opening was done. If not, the session has ended.
+func (s *session) await(ctx context.Context, done <-chan struct{}) bool {
 	select {
-	case <-ready:
-		return s, nil
+	case <-done:
+		return true
 	case <-ctx.Done():
 		s.end(context.Cause(ctx))
 	case <-s.life.Done():
 	}
-	return nil, context.Cause(s.life)
+	return false
 }
 
-// dialCause strips what the caller's message says already, leaving "connection refused".
-func dialCause(err error) error {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return dns
-	}
-	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
-		return errSilent
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
+// authenticate sends the credentials, and closes the channel once the server has them. That says
+// nothing of whether they are right: see [Store.admit].
+func (s *session) authenticate() <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		if err := s.conn.AddAuth("digest", []byte(s.access.auth)); err != nil {
+			s.end(fmt.Errorf("digest authentication: %w", err))
+			return
+		}
+		close(done)
+	}()
+	return done
 }
 
 // request makes one call of the library, which has no deadlines of its own. A call that outlives
@@ -124,6 +132,8 @@ func request[T any](ctx context.Context, s *session, verb, path string, call fun
 	fail := func(err error) (none T, _ error) {
 		if s.life.Err() != nil && errors.Is(err, zk.ErrConnectionClosed) {
 			err = context.Cause(s.life)
+		} else if errors.Is(err, zk.ErrNoAuth) {
+			err = s.access.explainDenial(verb, path)
 		}
 		return none, fmt.Errorf("ZooKeeper at %s: %s %q: %w", s.server, verb, path, err)
 	}
@@ -190,6 +200,10 @@ type socket struct {
 func (s *socket) Read(p []byte) (int, error) {
 	if !s.vetted {
 		length, err := s.reader.Peek(4)
+		// Under TLS 1.3 the server's verdict on a client certificate comes with the first read.
+		if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+			s.fail(fmt.Errorf("TLS handshake: %w", err))
+		}
 		if err != nil {
 			return 0, err
 		}

@@ -17,7 +17,7 @@ func (s *Store) CreateSpace(ctx context.Context, name string, definition []byte)
 	if err := shortcode.CheckName(name); err != nil {
 		return err
 	}
-	conn, err := s.caughtUp(ctx)
+	conn, err := s.writer(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (s *Store) SpaceDefinition(ctx context.Context, name string) ([]byte, error
 	if errors.Is(err, zk.ErrNoNode) {
 		return nil, shortcode.ErrUnknownSpace
 	}
-	return node.data, err
+	return node.data, s.blame(ctx, conn, err)
 }
 
 func (s *Store) spacesPath() string { return s.root + "/codes" }

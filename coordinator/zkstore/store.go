@@ -29,6 +29,7 @@ var errOversized = fmt.Errorf("a worker record may have at most %d bytes", maxRe
 // Store is a [coordinator.Store] and a segment.Source on ZooKeeper.
 type Store struct {
 	connector             *connector
+	access                *access
 	root, config, forever string // paths, with the chroot
 }
 
@@ -41,7 +42,14 @@ func Open(config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{connector: newConnector(servers, config.Log), root: root, config: root + "/config", forever: root + "/forever"}, nil
+	access, err := newAccess(config.Auth, root)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{
+		connector: newConnector(servers, access, config), access: access,
+		root: root, config: root + "/config", forever: root + "/forever",
+	}, nil
 }
 
 // Close ends the connection and the calls in progress. It returns promptly whatever the server does.
@@ -57,7 +65,7 @@ func (s *Store) Address() string {
 
 // Now implements [coordinator.Store] by rewriting the root with the data that it has.
 func (s *Store) Now(ctx context.Context) (int64, error) {
-	conn, err := s.caughtUp(ctx)
+	conn, err := s.writer(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -82,7 +90,7 @@ func (s *Store) Now(ctx context.Context) (int64, error) {
 
 // Init implements [coordinator.Store].
 func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) error {
-	conn, err := s.caughtUp(ctx)
+	conn, err := s.writer(ctx)
 	if err != nil {
 		return err
 	}
@@ -102,7 +110,7 @@ func (s *Store) Create(ctx context.Context, label string, data []byte, limit int
 	if len(data) > maxRecordBytes {
 		return coordinator.Entry{}, errOversized
 	}
-	conn, err := s.caughtUp(ctx)
+	conn, err := s.writer(ctx)
 	if err != nil {
 		return coordinator.Entry{}, err
 	}
@@ -154,6 +162,9 @@ func (s *Store) Swap(ctx context.Context, entries []coordinator.Entry) (int64, e
 		writes[i] = zk.SetDataRequest{Path: s.recordPath(entry.Key), Data: entry.Data, Version: int32(entry.Version)}
 	}
 	conn, err := s.connector.session(ctx)
+	if err == nil {
+		err = s.admit(ctx, conn)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -161,16 +172,32 @@ func (s *Store) Swap(ctx context.Context, entries []coordinator.Entry) (int64, e
 	if errors.Is(err, zk.ErrBadVersion) || errors.Is(err, zk.ErrNoNode) {
 		return 0, coordinator.ErrConflict
 	}
+	if err == nil {
+		s.access.leasing.Store(true)
+	}
 	return nowMs, err
 }
 
-// caughtUp returns a session whose server has caught up with the leader.
+// caughtUp returns a session whose server has caught up with the leader. A password, if there is
+// one, has been checked; a reader needs none.
 func (s *Store) caughtUp(ctx context.Context) (*session, error) {
 	conn, err := s.connector.session(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return conn, conn.sync(ctx, s.root)
+	if err := conn.sync(ctx, s.root); err != nil || s.access.auth == "" {
+		return conn, err
+	}
+	return conn, s.admit(ctx, conn)
+}
+
+// writer is caughtUp for a call that writes, which a protected cluster refuses without a password.
+func (s *Store) writer(ctx context.Context) (*session, error) {
+	conn, err := s.caughtUp(ctx)
+	if err != nil || s.access.auth != "" {
+		return conn, err
+	}
+	return conn, s.admit(ctx, conn)
 }
 
 func (s *Store) existingParent(ctx context.Context, conn *session) (zk.Stat, error) {

@@ -66,6 +66,9 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 		return err
 	}
 	return s.contend(ctx, func(conn *session) error {
+		if err := s.admit(ctx, conn); err != nil {
+			return err
+		}
 		if err := conn.ensure(ctx, s.tagsPath()); err != nil {
 			return err
 		}
@@ -82,7 +85,7 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 		}
 		_, err = conn.multi(ctx, "create", s.tagPath(tag.Name),
 			&zk.SetDataRequest{Path: s.tagsPath(), Data: parent.data, Version: parent.stat.Version},
-			&zk.CreateRequest{Path: s.tagPath(tag.Name), Data: encodeTag(tag), Acl: zk.WorldACL(zk.PermAll)})
+			&zk.CreateRequest{Path: s.tagPath(tag.Name), Data: encodeTag(tag), Acl: s.access.aclFor(s.tagPath(tag.Name))})
 		return err
 	})
 }
@@ -156,7 +159,7 @@ func (s *Store) contend(ctx context.Context, try func(*session) error) error {
 		}
 		err = try(conn)
 		if !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNoNode) && !errors.Is(err, zk.ErrNodeExists) {
-			return err
+			return s.blame(ctx, conn, err)
 		}
 		select {
 		case <-time.After(rand.N(maxRacePause)):

@@ -53,11 +53,19 @@ func (s *session) children(ctx context.Context, at string) ([]string, error) {
 	})
 }
 
+// acl returns none for a znode that does not exist, or whose ACL this session may not see.
+func (s *session) acl(ctx context.Context, at string) ([]zk.ACL, error) {
+	return request(ctx, s, "get the ACL of", at, func() ([]zk.ACL, error) {
+		acl, _, err := s.conn.GetACL(at)
+		return acl, ignore(ignore(err, zk.ErrNoNode), zk.ErrNoAuth)
+	})
+}
+
 // create returns the name of the new znode.
 func (s *session) create(ctx context.Context, at string, data []byte, flags int32) (string, error) {
 	data = bytes.Clone(data)
 	return request(ctx, s, "create", at, func() (string, error) {
-		created, err := s.conn.Create(at, data, flags, zk.WorldACL(zk.PermAll))
+		created, err := s.conn.Create(at, data, flags, s.access.aclFor(at))
 		return path.Base(created), err
 	})
 }
