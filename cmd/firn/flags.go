@@ -60,14 +60,22 @@ func read[T any](r *flagReader, name string, fallback T, parse func(string) (T, 
 	text := r.String(name)
 	value, err := parse(text)
 	if err != nil {
-		source := "--" + name
-		if variable := variableOf(name)[0]; text != "" && os.Getenv(variable) == text {
-			source += " (from " + variable + ")"
-		}
-		r.refuse(fmt.Errorf("%s: %w", source, err))
+		r.refuse(fmt.Errorf("%s: %w", r.source(name), err))
 		return fallback
 	}
 	return value
+}
+
+// source names a flag for an error, with where it was set if that was not the command line.
+func (r *flagReader) source(name string) string {
+	place, _ := r.Context.Context.Value(placeKey(name)).(string)
+	if variable, text := variableOf(name)[0], r.String(name); text != "" && os.Getenv(variable) == text {
+		place = variable
+	}
+	if place == "" {
+		return "--" + name
+	}
+	return fmt.Sprintf("--%s (from %s)", name, place)
 }
 
 // parseText refuses empty text, which is usually a shell variable that was not set.

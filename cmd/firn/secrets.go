@@ -18,11 +18,20 @@ var (
 	quotedPattern  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
+// configuredError is the failure of a command that took these values from a config file.
+type configuredError struct {
+	error
+	values []string
+}
+
+func (e configuredError) Unwrap() error { return e.error }
+
 // withoutSecrets returns an error's text without any database URL that was given in the wrong
 // place, where errors quote what they could not read: whole, cut short or in pieces.
 func withoutSecrets(err error, args []string) string {
 	text, isUsage := err.Error(), errors.As(err, new(usageError))
-	for _, input := range secretsIn(args) {
+	configured, _ := errors.AsType[configuredError](err)
+	for _, input := range secretsIn(slices.Concat(args, configured.values)) {
 		text = quotedPattern.ReplaceAllStringFunc(text, func(quoted string) string {
 			// A store's error may rightly quote a piece of its URL, such as the user's name.
 			piece, _ := strconv.Unquote(quoted)

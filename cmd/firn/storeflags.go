@@ -22,6 +22,7 @@ func storeFlags() []cli.Flag {
 		valueFlag("zk-root", defaultZKRoot, "the `PATH` of the cluster in ZooKeeper"),
 		valueFlag("db", "", "a database's `URL`: mysql://, postgres://, redis:// or sqlite://PATH"),
 		valueFlag("data-dir", "$XDG_STATE_HOME/firn or ~/.local/state/firn", "the `FOLDER` of journals and the embedded store"),
+		configFlag(),
 	}
 }
 

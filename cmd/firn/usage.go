@@ -23,8 +23,34 @@ func setUp(commands []*cli.Command) {
 	for _, command := range commands {
 		command.OnUsageError = onUsageError
 		command.HideHelpCommand = true
+		if slices.Contains(flagNames(command), "config") {
+			command.Action = withConfigFile(command.Action)
+		}
 		setUp(command.Subcommands)
 	}
+}
+
+func rootCommand(commands []*cli.Command) *cli.Command {
+	return &cli.Command{Subcommands: commands, Flags: []cli.Flag{cli.VersionFlag}}
+}
+
+func commandNames(command *cli.Command) (names []string) {
+	for _, subcommand := range command.Subcommands {
+		names = append(names, subcommand.Name)
+	}
+	return names
+}
+
+func flagNames(command *cli.Command) (names []string) {
+	for _, flag := range command.Flags {
+		names = append(names, flag.Names()[0])
+	}
+	return names
+}
+
+func takesValue(flag cli.Flag) bool {
+	_, isSwitch := flag.(*cli.BoolFlag)
+	return !isSwitch
 }
 
 // flagPattern leaves out "-" and negative numbers, which are arguments.
@@ -33,7 +59,7 @@ var flagPattern = regexp.MustCompile(`^--?([^-0-9=][^=]*)(=)?`)
 // arrange puts a command line in the only order that urfave/cli reads rightly: commands, flags,
 // arguments. On the way it refuses unknown commands and flags, and surplus arguments.
 func arrange(commands []*cli.Command, args []string) ([]string, error) {
-	command := &cli.Command{Subcommands: commands, Flags: []cli.Flag{cli.VersionFlag}}
+	command := rootCommand(commands)
 	path, wantsHelp := []string{"firn"}, false
 	var flags, operands []string
 	for i := 0; i < len(args); i++ {
@@ -45,11 +71,11 @@ func arrange(commands []*cli.Command, args []string) ([]string, error) {
 		case arg == "help" && i == 0, match != nil && slices.Contains(cli.HelpFlag.Names(), match[1]):
 			wantsHelp = true
 		case match != nil:
-			takesValue, err := lookUpFlag(command, path, match[1])
+			flag, err := lookUpFlag(command, path, match[1])
 			if err != nil {
 				return nil, err
 			}
-			if takesValue && match[2] == "" {
+			if takesValue(flag) && match[2] == "" {
 				if i++; i == len(args) || strings.HasPrefix(args[i], "--") {
 					return nil, usagef("--%s needs a value; see %s --help", match[1], strings.Join(path, " "))
 				}
@@ -71,37 +97,40 @@ func arrange(commands []*cli.Command, args []string) ([]string, error) {
 	return slices.Concat(path, flags, []string{"--"}, operands), nil
 }
 
-func lookUpFlag(command *cli.Command, path []string, name string) (takesValue bool, err error) {
+func lookUpFlag(command *cli.Command, path []string, name string) (cli.Flag, error) {
 	var known []string
 	for _, flag := range command.Flags {
 		if slices.Contains(flag.Names(), name) {
-			_, isSwitch := flag.(*cli.BoolFlag)
-			return !isSwitch, nil
+			return flag, nil
 		}
 		known = append(known, "--"+flag.Names()[0])
 	}
-	return false, unknown("flag", "--"+name, known, path)
+	return nil, unknown("flag", "--"+name, known, path)
 }
 
 func unexpected(command *cli.Command, path []string, word string) error {
 	if len(command.Subcommands) == 0 {
 		return usagef("%[1]s takes only flags, but got %.40[2]q; see %[1]s --help", strings.Join(path, " "), word)
 	}
-	var known []string
-	for _, subcommand := range command.Subcommands {
-		known = append(known, subcommand.Name)
-	}
-	return unknown("command", word, known, path)
+	return unknown("command", word, commandNames(command), path)
 }
 
 func unknown(kind, word string, known, path []string) error {
-	const mostEdits = 2
-	for edits := 1; edits <= mostEdits; edits++ {
+	if name := nearest(word, known); name != "" {
+		return usagef("unknown %s %.40q: did you mean %s?", kind, word, name)
+	}
+	return usagef("unknown %s %.40q: see %s --help", kind, word, strings.Join(path, " "))
+}
+
+// nearest returns the name that the word is most likely a slip for, or "".
+func nearest(word string, known []string) string {
+	const mostEdits, longestWord = 2, 64
+	for edits := 0; edits <= mostEdits && len(word) <= longestWord; edits++ {
 		for _, name := range known {
 			if smetrics.WagnerFischer(word, name, 1, 1, 1) == edits {
-				return usagef("unknown %s %.40q: did you mean %s?", kind, word, name)
+				return name
 			}
 		}
 	}
-	return usagef("unknown %s %.40q: see %s --help", kind, word, strings.Join(path, " "))
+	return ""
 }
