@@ -3,10 +3,9 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -31,88 +30,28 @@ type spaceReport struct {
 	Crowded  bool           `json:"crowded"`
 }
 
-// usageCache keeps the last reading of the spaces' usage. It reads only when asked, one reading at
-// a time, and in the background, so that a stalled store does not hold up /status.
-type usageCache struct {
-	codes   *shortcode.Service
-	maxAge  time.Duration
-	explain func(error) *httpError
-
-	mu              sync.Mutex
-	last            codesReport
-	readAt, triedAt time.Time
-	reading         *usageReading // nil unless one is under way
-	stopped         bool
-}
-
-type usageReading struct {
-	began  time.Time
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
 // report returns nil if the node has no codes.
 func (c *usageCache) report() *codesReport {
 	if c.codes == nil {
 		return nil
 	}
-	if reading := c.refresh(); reading != nil {
-		select {
-		case <-reading.done:
-		case <-time.After(usageWait - time.Since(reading.began)):
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	report := c.last
-	if report.Top == nil {
+	last := c.spaces.get(c.maxAge, c.readSpaces)
+	report := last.value
+	if last.at.IsZero() {
 		report.Top = []spaceReport{}
 	} else {
-		report.AgeSeconds = new(int64(time.Since(c.readAt) / time.Second))
+		report.AgeSeconds = new(last.ageSeconds())
 	}
+	report.Error, _ = errors.AsType[*httpError](last.err)
 	return &report
 }
 
-// refresh starts a reading if one is due, and returns the one under way or nil.
-func (c *usageCache) refresh() *usageReading {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.reading == nil && !c.stopped && time.Since(c.triedAt) >= c.maxAge {
-		ctx, cancel := context.WithCancel(context.Background())
-		reading := &usageReading{time.Now(), cancel, make(chan struct{})}
-		c.reading = reading
-		go func() {
-			defer close(reading.done)
-			defer cancel()
-			c.keep(c.codes.Usage(ctx))
-		}()
+func (c *usageCache) readSpaces(ctx context.Context) (codesReport, error) {
+	usages, err := c.codes.Usage(ctx)
+	if err != nil && ctx.Err() == nil {
+		err = c.explain(err)
 	}
-	return c.reading
-}
-
-func (c *usageCache) keep(usages []shortcode.Usage, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.reading, c.triedAt = nil, time.Now()
-	switch {
-	case c.stopped:
-	case err != nil:
-		c.last.Error = c.explain(err)
-	default:
-		c.last, c.readAt = summarise(usages), c.triedAt
-	}
-}
-
-// stop ends the reading under way, so that the store may be closed.
-func (c *usageCache) stop() {
-	c.mu.Lock()
-	reading := c.reading
-	c.stopped = true
-	c.mu.Unlock()
-	if reading != nil {
-		reading.cancel()
-		<-reading.done
-	}
+	return summarise(usages), err
 }
 
 func summarise(usages []shortcode.Usage) codesReport {

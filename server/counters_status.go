@@ -11,6 +11,7 @@ import (
 type countersReport struct {
 	Tags     int   `json:"tags"`
 	Failing  int   `json:"failing"`
+	Dry      int   `json:"dry"` // failing, and with nothing buffered
 	Issued   int64 `json:"issued"`
 	Buffered int64 `json:"buffered"`
 	Waiting  int   `json:"waiting"`
@@ -41,6 +42,9 @@ func (s *service) reportCounters() *countersReport {
 		report.Buffered += tag.Buffered
 		if tag.Err != nil {
 			report.Failing++
+			if tag.Buffered == 0 {
+				report.Dry++
+			}
 		}
 	}
 	slices.SortFunc(tags, func(a, b segment.Status) int {

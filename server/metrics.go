@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -21,6 +22,7 @@ const (
 
 // metrics counts with bare atomics on the hot path, and leaves the rest to the time of a scrape.
 type metrics struct {
+	started                      time.Time
 	issued, codesIssued, replays atomic.Int64
 
 	requests [routeCount][statusCodeLimit]atomic.Int64
@@ -32,6 +34,7 @@ type metrics struct {
 
 func newMetrics(s *service, conns *connections) *metrics {
 	m := &metrics{
+		started:  time.Now(),
 		registry: prometheus.NewRegistry(),
 		errors: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: "firn_errors_total", Help: "Error responses, by code."}, []string{"code"}),
@@ -87,11 +90,15 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	send("workers", "Workers that the node issues from.", float64(len(report.Workers)), nil)
 	send("spares", "Workers held for a clock rollback.", float64(len(report.Spares)), nil)
 	send("free_workers", "Workers that could be claimed, at the last look.", float64(report.FreeWorkers), nil)
+	send("workers_limit", "Workers that the layout has room for.", float64(report.Layout.Workers), nil)
+	send("epoch_remaining_seconds", "How long until the layout's time field runs out.", float64(report.Layout.EndMs-time.Now().UnixMilli())/1000, nil)
 	send("lease_seconds", "How long the node can issue without its store.", float64(report.LeaseSeconds), nil)
 	send("rollbacks_total", "Clock rollbacks seen.", float64(report.Rollbacks), nil)
 	send("clock_skew_seconds", "How far the node's clock is ahead of the store's.", float64(report.ClockSkewMs)/1000, nil)
 	send("store_connected", "1 while the store answers.", oneIf(report.StoreConnected), nil)
-	send("store_errors_total", "Calls to the store that failed.", float64(report.StoreErrors), nil)
+	send("store_errors_total", "Heartbeats that failed.", float64(report.StoreErrors), nil)
+	storeCalls := prometheus.NewDesc("firn_store_call_duration_seconds", "Calls to the store for worker leases.", nil, nil)
+	out <- prometheus.MustNewConstSummary(storeCalls, uint64(report.StoreCalls), report.StoreSeconds, nil)
 	send("connections", "Open client connections.", float64(c.conns.count()), nil)
 	send("connections_limit", "The most client connections allowed.", float64(c.conns.limits.connections), nil)
 	send("connections_evicted_total", "Waiting connections closed to make room.", float64(c.conns.evicted.Load()), nil)
@@ -100,6 +107,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if counters := report.Counters; counters != nil {
 		send("counter_tags", "Tags that the node has been asked for.", float64(counters.Tags), nil)
 		send("counter_tags_failing", "Tags whose last fetch failed.", float64(counters.Failing), nil)
+		send("counter_tags_dry", "Failing tags that have no value buffered.", float64(counters.Dry), nil)
 		send("counter_values_issued_total", "Values issued, of all tags.", float64(counters.Issued), nil)
 		send("counter_values_buffered", "Values reserved and not yet issued, of all tags.", float64(counters.Buffered), nil)
 		send("counter_requests_waiting", "Requests that wait for the store, for counters, codes or keys.", float64(counters.Waiting), nil)

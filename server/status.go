@@ -20,6 +20,9 @@ type statusReport struct {
 	Cluster string       `json:"cluster"`
 	Layout  layoutReport `json:"layout"`
 
+	UptimeMs  int64 `json:"uptimeMs"`
+	IDsIssued int64 `json:"idsIssued"`
+
 	Workers       []int64 `json:"workers"`
 	Spares        []int64 `json:"spares"`
 	SpareShortage string  `json:"spareShortage,omitempty"`
@@ -30,9 +33,11 @@ type statusReport struct {
 	Rollbacks    int64              `json:"rollbacks"`
 	LastRollback *rollbackReport    `json:"lastRollback,omitempty"`
 
-	StoreConnected bool  `json:"storeConnected"`
-	StoreErrors    int64 `json:"storeErrors"`
-	ClockSkewMs    int64 `json:"clockSkewMs"`
+	StoreConnected bool    `json:"storeConnected"`
+	StoreErrors    int64   `json:"storeErrors"`
+	StoreCalls     int64   `json:"storeCalls"`
+	StoreSeconds   float64 `json:"storeSeconds"`
+	ClockSkewMs    int64   `json:"clockSkewMs"`
 
 	Counters *countersReport `json:"counters,omitempty"`
 	Codes    *codesReport    `json:"codes,omitempty"`
@@ -42,6 +47,8 @@ type layoutReport struct {
 	Fields  string `json:"fields"`
 	EpochMs int64  `json:"epochMs"`
 	UnitMs  int64  `json:"unitMs"`
+	EndMs   int64  `json:"endMs"`
+	Workers int64  `json:"workers"`
 }
 
 type rollbackReport struct {
@@ -67,7 +74,7 @@ func (s *service) serveReady(ctx *fasthttp.RequestCtx) error {
 }
 
 func (s *service) serveStatus(ctx *fasthttp.RequestCtx) error {
-	return sendJSON(&ctx.Response, s.report())
+	return sendLongJSON(&ctx.Response, s.report())
 }
 
 func (s *service) report() statusReport {
@@ -76,7 +83,9 @@ func (s *service) report() statusReport {
 		Name:           status.Name,
 		Version:        s.options.Version,
 		Cluster:        status.Cluster,
-		Layout:         layoutReport{layout.String(), layout.Epoch().UnixMilli(), layout.Unit().Milliseconds()},
+		Layout:         layoutReport{layout.String(), layout.Epoch().UnixMilli(), layout.Unit().Milliseconds(), layout.End().UnixMilli(), layout.Workers()},
+		UptimeMs:       time.Since(s.metrics.started).Milliseconds(),
+		IDsIssued:      s.metrics.issued.Load(),
 		Workers:        status.Workers,
 		Spares:         status.Spares,
 		SpareShortage:  status.SpareShortage,
@@ -86,6 +95,8 @@ func (s *service) report() statusReport {
 		Rollbacks:      status.Rollbacks,
 		StoreConnected: status.StoreConnected,
 		StoreErrors:    status.StoreErrors,
+		StoreCalls:     status.StoreCalls,
+		StoreSeconds:   status.StoreTime.Seconds(),
 		ClockSkewMs:    status.ClockSkew.Milliseconds(),
 		Counters:       s.reportCounters(),
 		Codes:          s.usage.report(),

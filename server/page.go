@@ -1,0 +1,61 @@
+package server
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"strings"
+	"sync"
+
+	"github.com/valyala/fasthttp"
+)
+
+var (
+	//go:embed page/index.html
+	pageHTML string
+	//go:embed page/style.css
+	pageStyle string
+	//go:embed page/text.js
+	pageTextScript string
+	//go:embed page/decode.js
+	pageDecodeScript string
+	//go:embed page/status.js
+	pageStatusScript string
+)
+
+// statusPage is one document with its style and script inside, so that it needs no routes for them.
+// Its policy allows those two by their hashes, requests to this node, and nothing else.
+var statusPage = sync.OnceValues(func() (document []byte, policy string) {
+	script := pageTextScript + pageDecodeScript + pageStatusScript
+	inline := strings.NewReplacer("/* style */", pageStyle, "/* script */", script)
+	return []byte(inline.Replace(pageHTML)), "default-src 'none'; style-src " + hashSource(pageStyle) + "; script-src " + hashSource(script) +
+		"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+})
+
+func hashSource(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+func (s *service) servePage(ctx *fasthttp.RequestCtx) error {
+	document, policy := statusPage()
+	ctx.Response.Header.Set(fasthttp.HeaderContentSecurityPolicy, policy)
+	ctx.Response.Header.Set(fasthttp.HeaderReferrerPolicy, "no-referrer")
+	sendShared(ctx, "text/html; charset=utf-8", document)
+	return nil
+}
+
+// serveLeafView leads from Leaf's monitoring pages to firn's. The address is relative, so that it
+// holds behind a proxy that adds a prefix.
+func (s *service) serveLeafView(ctx *fasthttp.RequestCtx) error {
+	ctx.Response.Header.Set(fasthttp.HeaderLocation, "./")
+	ctx.SetStatusCode(fasthttp.StatusFound)
+	return nil
+}
+
+// sendShared answers with bytes that never change, and makes no copy of them.
+func sendShared(ctx *fasthttp.RequestCtx, contentType string, body []byte) {
+	ctx.SetContentType(contentType)
+	ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
+	ctx.Response.SetBodyRaw(body)
+}
