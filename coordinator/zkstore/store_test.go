@@ -25,10 +25,7 @@ func check(tb testing.TB, err error) {
 
 func open(tb testing.TB, servers, root string) *Store {
 	tb.Helper()
-	s, err := Open(Config{Servers: servers, Root: root})
-	check(tb, err)
-	tb.Cleanup(func() { check(tb, s.Close()) })
-	return s
+	return openWith(tb, Config{Servers: servers, Root: root})
 }
 
 func join(tb testing.TB, s *Store) coordinator.Entry {

@@ -1,0 +1,34 @@
+package zkstore
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/firn-id/firn/coordinator"
+)
+
+func startNode(t *testing.T, s *Store) *coordinator.Node {
+	t.Helper()
+	config := coordinator.DefaultConfig()
+	config.Name, config.Heartbeat = "web", 100*time.Millisecond
+	node, err := coordinator.Start(s, config)
+	check(t, err)
+	t.Cleanup(func() { _ = node.Close() }) // a refused node cannot release
+	return node
+}
+
+func patiently(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for ctx := patiently(t); !holds(); time.Sleep(5 * time.Millisecond) {
+		if ctx.Err() != nil {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
