@@ -43,7 +43,7 @@ type batch struct {
 	shape  *shape
 	values values
 	count  int
-	slots  chan struct{} // where it holds a slot until Close
+	slots  *gate // where it holds a slot until Close
 }
 
 // chunk has room for chunkCount of the longest values.
@@ -59,10 +59,10 @@ func sendOne(ctx *fasthttp.RequestCtx, shape *shape, number int64) {
 }
 
 // batchSlots bounds the streamed batches in flight.
-type batchSlots struct{ usual, large chan struct{} }
+type batchSlots struct{ usual, large *gate }
 
-func newBatchSlots(limits limits) batchSlots {
-	return batchSlots{make(chan struct{}, limits.batches), make(chan struct{}, limits.largeBatches)}
+func newBatchSlots(limits limits, lag *lagMeter) batchSlots {
+	return batchSlots{newGate(limits.batches, nil), newGate(limits.largeBatches, lag)}
 }
 
 // send answers with count values. A batch that gets no slot uses none up.
@@ -80,9 +80,7 @@ func (s batchSlots) send(ctx *fasthttp.RequestCtx, shape *shape, values values, 
 	if count > chunkCount {
 		b.slots = s.large
 	}
-	select {
-	case b.slots <- struct{}{}:
-	default:
+	if !b.slots.enter() {
 		return errTooManyBatches
 	}
 	// From here fasthttp closes the batch, whether it is sent, cut short or replaced by an error.
@@ -127,7 +125,7 @@ func (b *batch) Close() error {
 		budgeted.release()
 	}
 	if b.slots != nil {
-		<-b.slots
+		b.slots.leave()
 		b.slots = nil
 	}
 	return nil

@@ -36,8 +36,10 @@ func matchCodes(rest []byte) routeID {
 	return routeCode
 }
 
+type spaceUser func(wait context.Context, space *shortcode.OpenSpace, rest string) error
+
 // inSpace calls use with the space that the path names after the prefix, and with the rest of the path.
-func (s *service) inSpace(ctx *fasthttp.RequestCtx, prefix string, use func(wait context.Context, space *shortcode.OpenSpace, rest string) error) error {
+func (s *service) inSpace(wait context.Context, ctx *fasthttp.RequestCtx, prefix string, use spaceUser) error {
 	if s.Codes == nil {
 		return errNoCodes
 	}
@@ -45,13 +47,16 @@ func (s *service) inSpace(ctx *fasthttp.RequestCtx, prefix string, use func(wait
 	if err != nil {
 		return err
 	}
-	return s.awaitStore(func(wait context.Context) error {
-		space, err := s.Codes.Space(wait, name)
-		if err != nil {
-			return err
-		}
-		return use(wait, space, rest)
-	})
+	space, err := s.Codes.Space(wait, name)
+	if err != nil {
+		return err
+	}
+	return use(wait, space, rest)
+}
+
+// makeCodes is inSpace for the routes that hand codes out.
+func (s *service) makeCodes(ctx *fasthttp.RequestCtx, use spaceUser) error {
+	return s.awaitStore(func(wait context.Context) error { return s.inSpace(wait, ctx, codesPrefix, use) })
 }
 
 func (s *service) serveIssueCodes(ctx *fasthttp.RequestCtx) error {
@@ -63,7 +68,7 @@ func (s *service) serveIssueCodes(ctx *fasthttp.RequestCtx) error {
 	if err != nil {
 		return err
 	}
-	return s.inSpace(ctx, codesPrefix, func(wait context.Context, space *shortcode.OpenSpace, _ string) error {
+	return s.makeCodes(ctx, func(wait context.Context, space *shortcode.OpenSpace, _ string) error {
 		issue, err := codeIssuer(wait, ctx, space)
 		if err != nil {
 			return err
@@ -129,7 +134,7 @@ func (v *codeValues) appendNext(dst []byte, count int, separator string) []byte 
 }
 
 func (s *service) serveCode(ctx *fasthttp.RequestCtx) error {
-	return s.inSpace(ctx, codesPrefix, func(wait context.Context, space *shortcode.OpenSpace, typed string) error {
+	return s.lookUp(ctx, codesPrefix, func(wait context.Context, space *shortcode.OpenSpace, typed string) error {
 		if ctx.IsDelete() {
 			ctx.SetStatusCode(fasthttp.StatusNoContent)
 			return space.Revoke(wait, typed)
@@ -158,7 +163,7 @@ func (s *service) serveEncode(ctx *fasthttp.RequestCtx) error {
 	if err != nil {
 		return err
 	}
-	return s.inSpace(ctx, codesPrefix, func(_ context.Context, space *shortcode.OpenSpace, rest string) error {
+	return s.makeCodes(ctx, func(_ context.Context, space *shortcode.OpenSpace, rest string) error {
 		text := rest[len(encodeInfix):]
 		number, err := strconv.ParseUint(text, 10, 63)
 		if err != nil {

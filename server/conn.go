@@ -2,6 +2,7 @@ package server
 
 import (
 	"container/list"
+	"crypto/tls"
 	"io"
 	"net"
 	"sync/atomic"
@@ -21,20 +22,22 @@ const (
 // conn is a client's connection. It notes its phase with one atomic store, where fasthttp's own
 // timeouts would read the clock and move a timer three times per request.
 type conn struct {
-	net.Conn
-	costly *costlySlots
-	sweeps *atomic.Int64 // the server's coarse clock
-	state  atomic.Int64  // the sweep in which the phase began, times phaseCount, plus the phase
+	net.Conn // the bare socket, which closes without blocking
+	costly   *costlySlots
+	sweeps   *atomic.Int64 // the server's coarse clock
+	state    atomic.Int64  // the sweep in which the phase began, times phaseCount, plus the phase
 
 	expired   bool // guarded by connections.mu
 	displaced bool // guarded by costly.mu
 
 	// The rest belongs to the goroutine that serves the connection.
-	cutOff   bool // the client may still be sending a request that has been refused
-	holdNext bool
-	held     []byte
-	pair     [2][]byte // with vector, a field so that Write does not allocate
-	vector   net.Buffers
+	cutOff      bool      // the client may still be sending a request that has been refused
+	secured     *tls.Conn // nil without TLS
+	recordBegun bool      // package tls has read from the socket, and has yet to yield anything
+	holdNext    bool
+	held        []byte
+	pair        [2][]byte // with vector, a field so that Write does not allocate
+	vector      net.Buffers
 
 	slot            *list.Element // in costly
 	parsedBytes     int           // since the request's buffers were new
@@ -64,11 +67,11 @@ func (c *conn) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	if len(c.held) == 0 {
-		return c.Conn.Write(p)
+		return c.stream().Write(p)
 	}
 	c.pair = [2][]byte{c.held, p}
 	c.vector = c.pair[:]
-	sent, err := c.vector.WriteTo(c.Conn)
+	sent, err := c.vector.WriteTo(c.stream())
 	sentOfP := max(int(sent)-len(c.held), 0)
 	c.held = c.held[:0]
 	return sentOfP, err
@@ -78,6 +81,9 @@ func (c *conn) Write(p []byte) (int, error) {
 // connection, which could cost the client the error that it has just been sent.
 func (c *conn) Close() error {
 	c.costly.release(c)
+	if c.secured != nil {
+		_ = c.secured.CloseWrite() // a courtesy, which package tls gives 5 s at most
+	}
 	if tcp, ok := c.Conn.(*net.TCPConn); ok && c.cutOff && tcp.CloseWrite() == nil {
 		c.endIn(lingerTimeout, 0)
 		var scrap [512]byte // io.Discard would take 8 KiB for each of thousands of connections

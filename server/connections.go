@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -22,6 +23,8 @@ type connections struct {
 	limits limits
 	log    zerolog.Logger
 	costly costlySlots
+	tls    *tls.Config // nil for plain HTTP
+	lag    lagMeter
 
 	sweeps           atomic.Int64
 	evicted, refused atomic.Int64
@@ -96,6 +99,10 @@ func (cs *connections) serve(socket net.Conn, http *fasthttp.Server) {
 			delete(cs.open, c)
 			cs.mu.Unlock()
 		}()
+		if cs.tls != nil && !c.handshake(cs.tls) {
+			_ = c.Close()
+			return
+		}
 		// The error is the client's doing and may quote its bytes, so it is not logged.
 		_ = http.ServeConn(c)
 	})
@@ -110,14 +117,21 @@ func trackPhase(socket net.Conn, state fasthttp.ConnState) {
 	}
 }
 
-// refuse does not block, since the answer fits the empty send buffer of a new socket.
+// refuse gives no answer under TLS, where that would take a handshake.
 func (cs *connections) refuse(socket net.Conn) {
 	cs.refused.Add(1)
+	if cs.tls == nil {
+		sendLast(socket, errTooManyConnections)
+	}
+	_ = socket.Close()
+}
+
+// sendLast does not block, since the answer fits the empty send buffer of a new socket.
+func sendLast(socket net.Conn, answer *httpError) {
 	var response fasthttp.Response
-	errTooManyConnections.writeTo(&response)
+	answer.writeTo(&response)
 	response.SetConnectionClose()
 	_, _ = socket.Write([]byte(response.String()))
-	_ = socket.Close()
 }
 
 // evict closes a connection that has long been waiting for a request, for minAgeSweeps at least.
@@ -156,7 +170,8 @@ func (cs *connections) sweep(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case due := <-ticker.C:
+			cs.lag.sample(due)
 		}
 		cs.sweeps.Add(1)
 		cs.each(func(c *conn) {

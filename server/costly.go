@@ -65,7 +65,8 @@ func (c *conn) Read(p []byte) (int, error) {
 	} else if c.cutOff || c.slot == nil && !c.costly.take(c) {
 		return 0, errTooManyCostly
 	}
-	n, err := c.Conn.Read(p)
+	c.recordBegun = false
+	n, err := c.stream().Read(p)
 	if c.slot == nil && (n > usualRequestBytes || lines(p[:n]) > usualRequestLines) && !c.costly.take(c) {
 		// fasthttp answers an error only within a request, so it gets a first byte. Its next read
 		// must fail even if a slot has come free, because the rest is gone.

@@ -65,7 +65,7 @@ func (s *service) counter(wait context.Context, tag string) (*segment.Counter, e
 
 // sendValues answers with a tag's next values. For HEAD it only finds the tag.
 func (s *service) sendValues(ctx *fasthttp.RequestCtx, shape *shape, tag string, count int) error {
-	wait := newStoreWait(s.storeWaits)
+	wait := newStoreWait(s.counterGate)
 	defer wait.end()
 	counter, err := s.counter(wait, tag)
 	switch {
@@ -94,7 +94,7 @@ func counterValues(wait context.Context, counter *segment.Counter) *runValues {
 
 // nextRange takes a range for the client to serve. For HEAD it only finds the tag.
 func (s *service) nextRange(ctx *fasthttp.RequestCtx, tag string) (segment.Range, error) {
-	wait := newStoreWait(s.storeWaits)
+	wait := newStoreWait(s.counterGate)
 	defer wait.end()
 	counter, err := s.counter(wait, tag)
 	if err != nil || ctx.IsHead() {

@@ -18,6 +18,10 @@ import (
 // The stable codes of errors, beside those of [coordinator.Code].
 const (
 	codeBadRequest       = "bad_request"
+	codeUnauthorized     = "unauthorized"
+	codeForbidden        = "forbidden"
+	codeRateLimited      = "rate_limited"
+	codeTooManyMisses    = "too_many_misses"
 	codeNotFound         = "not_found"
 	codeMethodNotAllowed = "method_not_allowed"
 	codeRequestTimeout   = "request_timeout"
@@ -117,14 +121,18 @@ func (s *service) translate(err error) *httpError {
 
 func (e *httpError) writeTo(response *fasthttp.Response) {
 	response.SetStatusCode(e.status)
-	if e.retryAfter > 0 {
-		seconds := (e.retryAfter-1)/time.Second + 1
-		response.Header.Set(fasthttp.HeaderRetryAfter, strconv.FormatInt(int64(seconds), 10))
-	}
+	e.setRetryAfter(response)
 	envelope := struct {
 		Error *httpError `json:"error"`
 	}{e}
 	_ = sendJSON(response, envelope) // strings always encode
+}
+
+func (e *httpError) setRetryAfter(response *fasthttp.Response) {
+	if e.retryAfter > 0 {
+		seconds := (e.retryAfter-1)/time.Second + 1
+		response.Header.Set(fasthttp.HeaderRetryAfter, strconv.FormatInt(int64(seconds), 10))
+	}
 }
 
 func sendJSON[T any](response *fasthttp.Response, value T) error {

@@ -101,7 +101,7 @@ func (f *faultyStore) backend(tb testing.TB) Backend {
 	tb.Helper()
 	keeper, err := once.NewKeeper(f, once.KeeperConfig{})
 	must(tb, err)
-	b := Backend{startNode(tb), segment.NewAllocator(f, segment.Config{}), shortcode.NewService(f, shortcode.Config{Vault: f}), keeper}
+	b := Backend{IDs: startNode(tb), Counters: segment.NewAllocator(f, segment.Config{}), Codes: shortcode.NewService(f, shortcode.Config{Vault: f}), Once: keeper}
 	tb.Cleanup(func() { b.Counters.Close(); b.Codes.Close(); b.Once.Close() })
 	return b
 }

@@ -137,7 +137,11 @@ func idempotencyKey(ctx *fasthttp.RequestCtx) (once.Key, error) {
 	if name == "" || len(name) > once.MaxKeyBytes {
 		return once.Key{}, badRequest("Idempotency-Key: want 1 to %d printable ASCII characters, bare or in quotes, such as a UUID", once.MaxKeyBytes)
 	}
-	return once.Key{Scope: idempotencyScope, Name: name}, nil
+	key := once.Key{Scope: idempotencyScope, Name: name}
+	if t := tokenOf(ctx); t != nil {
+		key.Scope += "." + t.name // by name, so that a retry outlives a change of secret
+	}
+	return key, nil
 }
 
 // fingerprintOf sums up what a request asks for. Ledgers hold these, so a change to it would turn

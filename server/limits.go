@@ -38,6 +38,17 @@ const (
 	// usageWait is how long /status waits for a reading of the code spaces, from its start.
 	usageWait = 250 * time.Millisecond
 
+	defaultMissesPerMinute = 20
+	// lookUpQueueTimeout bounds a look-up's wait for the same caller's earlier ones.
+	lookUpQueueTimeout = 2 * time.Second
+
+	// trickle is how many requests a gate holds while the node or its store is not keeping up.
+	trickle = 8
+	// stallMemory outlasts a call to the store, so that the trickle's own timeouts keep a gate narrow.
+	stallMemory = 6 * time.Second
+	// maxLag is how long a goroutine may wait for a CPU on a node that is keeping up.
+	maxLag = 250 * time.Millisecond
+
 	maxConnections = 10_240
 	// reservedDescriptors are left for the store's connections and the journal.
 	reservedDescriptors = 128
@@ -64,7 +75,10 @@ type limits struct {
 	// Large batches have their own slots, so that stalled ones do not hold up the rest.
 	batches, largeBatches int
 	// storeWaits bounds the requests that wait for the store, each of which holds a connection.
+	// Counters have that many, and so have codes and keys together, whose store may be another.
 	storeWaits int
+	// callers is how many tokens and addresses each rate limit remembers.
+	callers int
 	// These bound the memory of large batches of codes, and of answers to an Idempotency-Key.
 	codeBytes, keyedBytes int64
 	// usageMaxAge is how long a reading of the code spaces is reused.
@@ -78,7 +92,8 @@ func defaultLimits() limits {
 	connections := connectionLimit(descriptorLimit())
 	return limits{
 		connections:    connections,
-		storeWaits:     connections / 2,
+		storeWaits:     max(connections/4, 1),
+		callers:        16_384,
 		costlyRequests: 512,
 		batches:        1024,
 		largeBatches:   128,

@@ -29,6 +29,19 @@ func pathParam(ctx *fasthttp.RequestCtx, prefix string) string {
 	return text
 }
 
+// wholeName reads the name that a handler gets from pathParam.
+func wholeName(prefix string) func(*fasthttp.RequestCtx) (string, error) {
+	return func(ctx *fasthttp.RequestCtx) (string, error) { return pathParam(ctx, prefix), nil }
+}
+
+// firstName reads the name that a handler gets first from pathPair.
+func firstName(prefix string) func(*fasthttp.RequestCtx) (string, error) {
+	return func(ctx *fasthttp.RequestCtx) (string, error) {
+		name, _, err := pathPair(ctx, prefix)
+		return name, err
+	}
+}
+
 // pathPair returns copies of the segment that follows the route's prefix and of all after that. A
 // broken escape is an error, since it would otherwise be a second spelling of its own escaped form.
 func pathPair(ctx *fasthttp.RequestCtx, prefix string) (first, rest string, err error) {

@@ -15,12 +15,12 @@ import (
 
 const redirectPrefix = "/s/"
 
-// errNotAURL says nothing of the value, since /s may be open to people who may not read values.
+// errNotAURL says nothing of the value, since /s is open to people who may not read values.
 var errNotAURL = refusal(fasthttp.StatusUnprocessableEntity, codeNotAURL,
 	"the code's value is not a link; store an absolute http or https URL with no user name, spaces or final newline")
 
 func (s *service) serveRedirect(ctx *fasthttp.RequestCtx) error {
-	return s.inSpace(ctx, redirectPrefix, func(wait context.Context, space *shortcode.OpenSpace, typed string) error {
+	return s.lookUp(ctx, redirectPrefix, func(wait context.Context, space *shortcode.OpenSpace, typed string) error {
 		if definition := space.Space(); definition.Kind != shortcode.KindStored {
 			return refusal(fasthttp.StatusBadRequest, codeWrongKind, "%s is %s, and only a stored space has links", definition.Name, definition.Kind)
 		}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -12,92 +13,13 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// routeID indexes the route table and the request counters.
-type routeID int
-
-const (
-	routeOther routeID = iota
-	routeNext
-	routeBatch
-	routeSeq
-	routeRange
-	routeDecode
-	routeUUID
-	routeIssueCodes
-	routeCode
-	routeEncode
-	routeRedirect
-	routeOnce
-	routeHealth
-	routeReady
-	routeStatus
-	routeMetrics
-	routeLeafSnowflake
-	routeLeafSegment
-	routeLeafDecode
-	routeTinyidIDs
-	routeTinyidIDsSimple
-	routeTinyidSegment
-	routeTinyidSegmentSimple
-	routeCount
-)
-
-// match goes by the path as it was sent, since normalising it would turn the tag "a/../b" into
-// another tag, and "../id" into another route.
-func match(path []byte) routeID {
-	switch string(path) {
-	case "/id":
-		return routeNext
-	case "/ids":
-		return routeBatch
-	case "/uuid":
-		return routeUUID
-	case "/healthz":
-		return routeHealth
-	case "/readyz":
-		return routeReady
-	case "/status":
-		return routeStatus
-	case "/metrics":
-		return routeMetrics
-	case leafDecodePath:
-		return routeLeafDecode
-	case tinyidIDsPath:
-		return routeTinyidIDs
-	case tinyidIDsSimplePath:
-		return routeTinyidIDsSimple
-	case tinyidSegmentPath:
-		return routeTinyidSegment
-	case tinyidSegmentSimplePath:
-		return routeTinyidSegmentSimple
-	}
-	switch {
-	case bytes.HasPrefix(path, []byte(seqPrefix)):
-		return routeSeq
-	case bytes.HasPrefix(path, []byte(leafSegmentPrefix)):
-		return routeLeafSegment
-	case bytes.HasPrefix(path, []byte(leafSnowflakePrefix)):
-		return routeLeafSnowflake
-	case bytes.HasPrefix(path, []byte(rangePrefix)):
-		return routeRange
-	case bytes.HasPrefix(path, []byte(decodePrefix)):
-		return routeDecode
-	case bytes.HasPrefix(path, []byte(codesPrefix)):
-		return matchCodes(path[len(codesPrefix):])
-	case bytes.HasPrefix(path, []byte(redirectPrefix)):
-		return routeRedirect
-	case bytes.HasPrefix(path, []byte(oncePrefix)):
-		return routeOnce
-	}
-	return routeOther
-}
-
 // handler answers, or returns an error for service.fail to answer.
 type handler func(*fasthttp.RequestCtx) error
 
 type route struct {
 	pattern string   // stands for the path in metrics and logs
 	methods []string // nil allows any
+	access  access
 	handle  handler
 }
 
@@ -109,12 +31,15 @@ type service struct {
 	routes   [routeCount]route
 	metrics  *metrics
 	draining atomic.Bool
+	requests *allowances // nil without a rate limit
+	misses   *missLimit  // nil without a limit
 
 	// Counters and codes have their own, so that batches that wait for the store do not hold up /ids.
 	batches, counterBatches, codeBatches batchSlots
 	codeMemory, keyedMemory              budget
 	usage                                usageCache
-	storeWaits                           chan struct{}
+	counterGate, storeGate               *gate         // the second is for codes and keys
+	storeWaits                           chan struct{} // the slots of counterGate, which /status counts
 	storeLog                             zerolog.Logger
 	surveying                            sync.Mutex // one survey of the counters at a time bounds their memory
 }
@@ -124,44 +49,24 @@ func newService(options Options, limits limits, backend Backend, conns *connecti
 		Backend:        backend,
 		options:        options,
 		faultLog:       sparingly(options.Log),
-		batches:        newBatchSlots(limits),
-		counterBatches: newBatchSlots(limits),
-		codeBatches:    newBatchSlots(limits),
+		batches:        newBatchSlots(limits, &conns.lag),
+		counterBatches: newBatchSlots(limits, &conns.lag),
+		codeBatches:    newBatchSlots(limits, &conns.lag),
 		codeMemory:     budget{limitBytes: limits.codeBytes},
 		keyedMemory:    budget{limitBytes: limits.keyedBytes},
-		storeWaits:     make(chan struct{}, limits.storeWaits),
+		storeGate:      newGate(limits.storeWaits, &conns.lag),
+		counterGate:    newGate(limits.storeWaits, &conns.lag),
 		storeLog:       sparingly(options.Log),
 	}
+	s.storeWaits = s.counterGate.slots
 	s.usage = usageCache{codes: backend.Codes, maxAge: limits.usageMaxAge, explain: s.translate}
-	read := []string{fasthttp.MethodGet, fasthttp.MethodHead}
-	s.routes = [routeCount]route{
-		routeOther:   {"other", nil, s.notFound},
-		routeNext:    {"/id", read, s.idempotent(s.serveID)},
-		routeBatch:   {"/ids", read, s.idempotent(s.serveIDs)},
-		routeSeq:     {seqPrefix + "{tag}", read, s.idempotent(s.serveSeq)},
-		routeRange:   {rangePrefix + "{tag}", read, s.idempotent(s.serveRange)},
-		routeDecode:  {decodePrefix + "{id}", read, s.serveDecode},
-		routeUUID:    {"/uuid", read, s.idempotent(s.serveUUID)},
-		routeHealth:  {"/healthz", read, serveHealth},
-		routeReady:   {"/readyz", read, s.serveReady},
-		routeStatus:  {"/status", read, s.serveStatus},
-		routeMetrics: {"/metrics", read, s.serveMetrics},
-
-		routeIssueCodes: {codesPrefix + "{space}", []string{fasthttp.MethodPost}, s.idempotent(s.serveIssueCodes)},
-		routeCode:       {codesPrefix + "{space}/{code}", append(read, fasthttp.MethodDelete), s.serveCode},
-		routeEncode:     {codesPrefix + "{space}/" + encodeInfix + "{number}", read, s.serveEncode},
-		routeRedirect:   {redirectPrefix + "{space}/{code}", read, s.serveRedirect},
-		routeOnce:       {oncePrefix + "{scope}/{key}", []string{fasthttp.MethodPost, fasthttp.MethodPut, fasthttp.MethodDelete}, s.serveOnce},
-
-		routeLeafSnowflake: {leafSnowflakePrefix + "{key}", nil, s.asLeaf(s.serveLeafSnowflake)},
-		routeLeafSegment:   {leafSegmentPrefix + "{tag}", nil, s.asLeaf(s.serveLeafSegment)},
-		routeLeafDecode:    {leafDecodePath, nil, s.serveLeafDecode},
-
-		routeTinyidIDs:           {tinyidIDsPath, nil, s.asTinyid(&tinyidJSON, s.serveTinyidIDs)},
-		routeTinyidIDsSimple:     {tinyidIDsSimplePath, nil, s.asTinyid(&tinyidSimple, s.serveTinyidIDs)},
-		routeTinyidSegment:       {tinyidSegmentPath, nil, s.asTinyid(&tinyidJSON, s.serveTinyidSegment)},
-		routeTinyidSegmentSimple: {tinyidSegmentSimplePath, nil, s.asTinyid(&tinyidSimple, s.serveTinyidSegment)},
+	if options.RateLimit > 0 {
+		s.requests = newAllowances(options.RateLimit, time.Second, limits.callers)
 	}
+	if perMinute := cmp.Or(options.CodeMissLimit, defaultMissesPerMinute); perMinute > 0 {
+		s.misses = &missLimit{newAllowances(perMinute, time.Minute, limits.callers)}
+	}
+	s.routes = s.routeTable()
 	s.metrics = newMetrics(s, conns)
 	return s
 }
@@ -189,7 +94,10 @@ func (s *service) handle(ctx *fasthttp.RequestCtx) {
 		c.enter(phaseAnswering)
 	}
 	id := match(sentPath(ctx))
-	if err := s.routes[id].serve(ctx); err != nil {
+	r := &s.routes[id]
+	if err := s.serve(ctx, r); err != nil && r.access.tinyid != nil {
+		r.access.tinyid.fail(ctx, s.explain(err))
+	} else if err != nil {
 		s.fail(ctx, err)
 	}
 	s.finish(ctx, id)
@@ -217,20 +125,23 @@ func (s *service) handleUnreadable(ctx *fasthttp.RequestCtx, cause error) {
 	ctx.Request = fasthttp.Request{} // or the next connection would inherit its buffers
 }
 
-func (r *route) serve(ctx *fasthttp.RequestCtx) (err error) {
+func (s *service) serve(ctx *fasthttp.RequestCtx, r *route) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = panicError(cause)
 		}
 	}()
+	// Counted before parsing, which allocates for each one.
+	if bytes.Count(ctx.URI().QueryString(), []byte("&")) >= maxParameters {
+		return badRequest("the query has over %d parameters; send fewer", maxParameters)
+	}
+	if err := s.admit(ctx, &r.access); err != nil {
+		return err
+	}
 	if r.methods != nil && !slices.Contains(r.methods, string(ctx.Method())) {
 		allowed := strings.Join(r.methods, ", ")
 		ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
 		return refusal(fasthttp.StatusMethodNotAllowed, codeMethodNotAllowed, "%s takes only %s", r.pattern, allowed)
-	}
-	// Counted before parsing, which allocates for each one.
-	if bytes.Count(ctx.URI().QueryString(), []byte("&")) >= maxParameters {
-		return badRequest("the query has over %d parameters; send fewer", maxParameters)
 	}
 	return r.handle(ctx)
 }
@@ -250,7 +161,11 @@ func (s *service) logAccess(ctx *fasthttp.RequestCtx, id routeID) *zerolog.Event
 	if slices.Contains(s.routes[id].methods, string(ctx.Method())) || id != routeOther && s.routes[id].methods == nil && (ctx.IsGet() || ctx.IsPost()) {
 		method = string(ctx.Method())
 	}
-	return s.options.Log.Info().Stringer("remote", ctx.RemoteAddr()).Str("method", method).
+	event := s.options.Log.Info()
+	if t := tokenOf(ctx); t != nil {
+		event = event.Str("token", t.name)
+	}
+	return event.Stringer("remote", ctx.RemoteAddr()).Str("method", method).
 		Str("route", s.routes[id].pattern).Int("status", ctx.Response.StatusCode())
 }
 

@@ -2,13 +2,15 @@
 //
 // [New] binds the port, so that a node claims no worker unless it can serve. [Server.Run] then
 // answers from a [Backend] until its context ends. A request passes through connections.go,
-// costly.go, routes.go and the file of its route family; limits.go has every bound.
+// costly.go, routes.go, access.go and the file of its route family; limits.go has every bound.
 package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strconv"
@@ -34,6 +36,15 @@ type Options struct {
 	Drain time.Duration
 	// AccessLog logs a line per request.
 	AccessLog bool
+	// Tokens closes every route but /healthz, /readyz and /s/. If it is nil, all are open.
+	Tokens *Tokens
+	// TLS makes the port speak HTTPS only. If it is nil, the port speaks plain HTTP.
+	TLS *tls.Config
+	// RateLimit is the requests a second allowed to each token, or else to each address. 0 is no limit.
+	RateLimit float64
+	// CodeMissLimit is the failed code look-ups a minute allowed to each token, or else to each
+	// address. 0 means 20, and a negative number no limit.
+	CodeMissLimit float64
 	// Version is shown by /status and /metrics.
 	Version string
 	Log     zerolog.Logger
@@ -49,6 +60,8 @@ type Backend struct {
 	Codes *shortcode.Service
 	// Once serves /once and the Idempotency-Key header, and may be absent in the same two ways.
 	Once *once.Keeper
+	// Workers lists the cluster's worker records for /workers. If it is nil, none are listed.
+	Workers func(context.Context) ([]coordinator.WorkerInfo, error)
 }
 
 // IDSource issues Snowflake IDs, as a [coordinator.Node] does. Its methods are safe for concurrent
@@ -78,6 +91,16 @@ type Server struct {
 func New(options Options) (*Server, error) {
 	if options.Drain < 0 {
 		return nil, fmt.Errorf("--drain %s: want 0s or more", options.Drain)
+	}
+	if !(options.RateLimit >= 0) || math.IsInf(options.RateLimit, 0) {
+		return nil, fmt.Errorf("--rate-limit %v: want requests a second, or 0 for no limit", options.RateLimit)
+	}
+	if math.IsNaN(options.CodeMissLimit) || math.IsInf(options.CodeMissLimit, 0) {
+		return nil, fmt.Errorf("--code-miss-limit %v: want failures a minute, or -1 for no limit", options.CodeMissLimit)
+	}
+	var err error
+	if options.TLS, err = serverTLS(options.TLS); err != nil {
+		return nil, err
 	}
 	listener, err := listen(options.Listen)
 	if err != nil {
@@ -124,7 +147,9 @@ func (s *Server) Run(ctx context.Context, backend Backend) error {
 	if s.started.Swap(true) {
 		return errors.New("the server has already run")
 	}
+	s.options.warnIfOpen(s.Addr())
 	conns := newConnections(s.limits, s.options.Log)
+	conns.tls = s.options.TLS
 	service := newService(s.options, s.limits, backend, conns)
 
 	accepting, stopSweeping := context.WithCancel(context.WithoutCancel(ctx))
@@ -149,6 +174,13 @@ func (s *Server) Run(ctx context.Context, backend Backend) error {
 	conns.stop()
 	service.usage.stop()
 	return err
+}
+
+func (o *Options) warnIfOpen(address net.Addr) {
+	if tcp, ok := address.(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && o.Tokens == nil {
+		o.Log.Warn().Stringer("listen", address).
+			Msg("listening beyond loopback without tokens, so anyone who reaches the port can use every route; set --tokens-file")
+	}
 }
 
 // Close frees the port, and makes Run stop without draining. It may be called more than once.

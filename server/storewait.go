@@ -16,13 +16,13 @@ var errTooManyWaiting = unavailable(coordinator.CodeOverloaded, "too many reques
 // It is for one goroutine, and must not be used after end.
 type storeWait struct {
 	context.Context
-	slots       chan struct{}
+	slots       *gate
 	asked, held bool
 }
 
 var storeWaits = sync.Pool{New: func() any { return new(storeWait) }}
 
-func newStoreWait(slots chan struct{}) *storeWait {
+func newStoreWait(slots *gate) *storeWait {
 	w, _ := storeWaits.Get().(*storeWait)
 	*w = storeWait{Context: context.Background(), slots: slots}
 	return w
@@ -32,10 +32,7 @@ func newStoreWait(slots chan struct{}) *storeWait {
 func (w *storeWait) Done() <-chan struct{} {
 	if !w.asked {
 		w.asked = true
-		select {
-		case w.slots <- struct{}{}:
-			w.held = true
-		default:
+		if w.held = w.slots.enter(); !w.held {
 			refused, refuse := context.WithCancelCause(w.Context)
 			refuse(errTooManyWaiting)
 			w.Context = refused
@@ -46,7 +43,7 @@ func (w *storeWait) Done() <-chan struct{} {
 
 func (w *storeWait) freeSlot() {
 	if w.held {
-		<-w.slots
+		w.slots.leave()
 	}
 }
 
@@ -58,9 +55,12 @@ func (w *storeWait) end() {
 // awaitStore gives call a storeWait for packages that derive contexts from it. Deriving one takes the
 // slot. It is not pooled, since a store's driver may look at a derived context after the call.
 func (s *service) awaitStore(call func(wait context.Context) error) error {
-	wait := &storeWait{Context: context.Background(), slots: s.storeWaits}
+	wait := &storeWait{Context: context.Background(), slots: s.storeGate}
 	defer wait.freeSlot()
 	err := call(wait)
+	if wait.held {
+		s.storeGate.observe(err)
+	}
 	if err != nil && wait.Err() != nil {
 		return errTooManyWaiting
 	}

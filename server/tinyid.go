@@ -12,12 +12,15 @@ import (
 	"github.com/firn-id/firn/pkg/segment"
 )
 
-// The routes of Didi's Tinyid. Their token parameter is not looked at.
+// The routes of Didi's Tinyid.
 const (
 	tinyidIDsPath           = "/tinyid/id/nextId"
 	tinyidIDsSimplePath     = "/tinyid/id/nextIdSimple"
 	tinyidSegmentPath       = "/tinyid/id/nextSegmentId"
 	tinyidSegmentSimplePath = "/tinyid/id/nextSegmentIdSimple"
+
+	tinyidTokenError = 5
+	tinyidOtherError = 6
 
 	// Tinyid's client counts on past the end of a segment, and takes a number that has overflowed for
 	// a valid one. Segments end here, which leaves it room.
@@ -29,7 +32,7 @@ type tinyidStyle struct {
 	values shape
 	// segment is a format for currentId, loadingId, maxId, delta and remainder.
 	segment string
-	// failure is a format for a message in JSON. If it is empty, so is the body.
+	// failure is a format for a code and a message in JSON. If it is empty, so is the body.
 	failure string
 }
 
@@ -37,33 +40,43 @@ var (
 	tinyidJSON = tinyidStyle{
 		values:  shape{contentType: contentTypeJSON, head: `{"data":[`, separator: ",", tail: `],"code":200,"message":""}`},
 		segment: `{"data":{"maxId":%[3]d,"loadingId":%[2]d,"currentId":%[1]d,"delta":%[4]d,"remainder":%[5]d},"code":200,"message":""}`,
-		failure: `{"data":null,"code":6,"message":%s}`,
+		failure: `{"data":null,"code":%d,"message":%s}`,
 	}
 	tinyidSimple = tinyidStyle{values: shape{contentType: contentTypeText, separator: ","}, segment: "%d,%d,%d,%d,%d"}
 )
 
-// asTinyid reads the tag, and answers a failure with status 200, as Tinyid does. The header
-// Firn-Error has its code, which an empty body could not show.
-func (s *service) asTinyid(style *tinyidStyle, serve func(*fasthttp.RequestCtx, *tinyidStyle, string) error) handler {
-	return func(ctx *fasthttp.RequestCtx) error {
+func tinyidTag(ctx *fasthttp.RequestCtx) (string, error) {
+	tag, err := formParam(ctx, "bizType")
+	return string(tag), err
+}
+
+func (s *service) tinyidRoute(path string, style *tinyidStyle, serve func(*fasthttp.RequestCtx, *tinyidStyle, string) error) route {
+	return route{path, nil, access{anyOf: rightSeq, name: tinyidTag, tinyid: style}, func(ctx *fasthttp.RequestCtx) error {
 		ctx.SetContentType(style.values.contentType)
-		tag, err := formParam(ctx, "bizType")
-		if err == nil {
-			err = serve(ctx, style, string(tag))
+		tag, err := tinyidTag(ctx)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			return nil
-		}
-		answer := s.explain(err)
-		ctx.ResetBody()
-		ctx.Response.Header.Set("Firn-Error", answer.Code)
-		if style.failure == "" {
-			return nil
-		}
-		message, err := json.Marshal(answer.Error())
-		ctx.SetBody(fmt.Appendf(nil, style.failure, message))
-		return err
+		return serve(ctx, style, tag)
+	}}
+}
+
+// fail answers with status 200, as Tinyid does. The header Firn-Error has the code, which an empty
+// body could not show.
+func (style *tinyidStyle) fail(ctx *fasthttp.RequestCtx, answer *httpError) {
+	ctx.ResetBody()
+	ctx.SetContentType(style.values.contentType)
+	ctx.Response.Header.Set("Firn-Error", answer.Code)
+	answer.setRetryAfter(&ctx.Response)
+	if style.failure == "" {
+		return
 	}
+	code := tinyidOtherError
+	if answer.Code == codeUnauthorized || answer.Code == codeForbidden {
+		code = tinyidTokenError
+	}
+	message, _ := json.Marshal(answer.Error()) // strings always encode
+	ctx.SetBody(fmt.Appendf(nil, style.failure, code, message))
 }
 
 func (s *service) serveTinyidIDs(ctx *fasthttp.RequestCtx, style *tinyidStyle, tag string) error {
