@@ -1,4 +1,5 @@
-// Package client fetches IDs from firn nodes over HTTP.
+// Package client fetches IDs, counters' values and short codes from firn nodes over HTTP, and
+// claims idempotency keys.
 //
 // A [Client] asks the first of its nodes that is not failing, and moves down the list when one
 // fails. With [Config.PrefetchMaxAge] it fetches ahead, and [Client.Next] answers from memory.
@@ -15,6 +16,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +37,8 @@ type Config struct {
 	// URLs lists nodes of one cluster, most preferred first. Each is host:port or an http(s) URL,
 	// which may have a path prefix, and user:password for basic authentication.
 	URLs []string
+	// Token, if set, goes to every node as "Authorization: Bearer". No error shows it.
+	Token string
 	// AttemptTimeout bounds one request to one node, from dialling to the last byte. Default 6 s.
 	AttemptTimeout time.Duration
 	// MaxAttempts bounds the requests for one batch. Default: the number of URLs, plus 3.
@@ -52,6 +56,8 @@ func (c Config) validate() error {
 	switch {
 	case len(c.URLs) == 0:
 		return errors.New("no URLs: give at least one node")
+	case strings.Contains(c.Token, " ") || !isPrintableASCII(c.Token):
+		return errors.New("the Token has a space, a newline or another character that is not printable ASCII")
 	case c.AttemptTimeout < 0:
 		return fmt.Errorf("AttemptTimeout %s: want 0 or more", c.AttemptTimeout)
 	case c.MaxAttempts < 0:
@@ -86,6 +92,9 @@ func New(config Config) (*Client, error) {
 	c := new(Client)
 	for i, text := range config.URLs {
 		n, err := parseNode(text)
+		if err == nil && n.user != nil && config.Token != "" {
+			err = errors.New("a request has one Authorization header: want a Token or a user in the URL, not both")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%w (URL %d of %d)", err, i+1, len(config.URLs))
 		}

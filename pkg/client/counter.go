@@ -3,9 +3,7 @@ package client
 import (
 	"context"
 	"errors"
-	"net/url"
 	"slices"
-	"strconv"
 
 	"github.com/firn-id/firn/pkg/snowflake"
 )
@@ -40,7 +38,7 @@ func NewCounter(config CounterConfig) (*Counter, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Counter{client: client, escapedTag: url.PathEscape(config.Tag)}
+	c := &Counter{client: client, escapedTag: pathSegment(config.Tag)}
 	if config.HoldRange {
 		c.holder = newRangeHolder(client, "/range/"+c.escapedTag)
 	}
@@ -61,15 +59,29 @@ func (c *Counter) Next(ctx context.Context) (int64, error) {
 // node, for up to 100,000 rising values at a time, and leaves a held range alone.
 func (c *Counter) Fill(ctx context.Context, values []int64) error {
 	for part := range slices.Chunk(values, maxBatchCount) {
-		read := make([]snowflake.ID, len(part))
-		target := "/seq/" + c.escapedTag + "?count=" + strconv.Itoa(len(part))
-		if err := c.client.do(ctx, get(target, len(part)*maxLineBytes, func(a answer) error { return parseIDs(read, a.body) })); err != nil {
+		if err := c.fetch(part, func(r request) error { return c.client.do(ctx, r) }); err != nil {
 			clear(values)
 			return err
 		}
-		for i, value := range read {
-			part[i] = int64(value)
-		}
+	}
+	return nil
+}
+
+// FillKeyed is Fill under an idempotency key, for up to 1,600 values: a call with the same key and
+// length gets the same values, from any node.
+func (c *Counter) FillKeyed(ctx context.Context, key string, values []int64) error {
+	return c.fetch(values, func(r request) error { return c.client.doKeyed(ctx, key, r) })
+}
+
+// fetch fills values from one answer, or sets all to zero.
+func (c *Counter) fetch(values []int64, send func(request) error) error {
+	read := make([]snowflake.ID, len(values))
+	if err := send(getBatch("/seq/"+c.escapedTag, read)); err != nil {
+		clear(values)
+		return err
+	}
+	for i, value := range read {
+		values[i] = int64(value)
 	}
 	return nil
 }

@@ -6,34 +6,19 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
 
-	"github.com/firn-id/firn/coordinator"
-	"github.com/firn-id/firn/coordinator/sqlstore"
 	"github.com/firn-id/firn/pkg/client"
 	"github.com/firn-id/firn/pkg/segment"
-	"github.com/firn-id/firn/server"
 )
 
 // serveTag runs a real node that has the tag, and returns its address.
 func serveTag(t *testing.T, tag segment.Tag) string {
-	store := must(sqlstore.OpenSQLite(filepath.Join(t.TempDir(), "firn.db")))
+	store, addresses := serveStore(t, "counters")
 	must(0, store.CreateTag(t.Context(), tag))
-	config := coordinator.DefaultConfig()
-	config.Name = "counters"
-	node, counters := must(coordinator.Start(store, config)), segment.NewAllocator(store, segment.Config{})
-	service := must(server.New(server.Options{Listen: "127.0.0.1:0"}))
-	var running sync.WaitGroup
-	running.Go(func() { must(0, service.Run(t.Context(), server.Backend{IDs: node, Counters: counters})) })
-	t.Cleanup(func() {
-		running.Wait()
-		counters.Close()
-		must(0, errors.Join(node.Close(), store.Close()))
-	})
-	return service.Addr().String()
+	return addresses[0]
 }
 
 func openCounter(t *testing.T, address, tag string, hold bool) *client.Counter {

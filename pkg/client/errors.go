@@ -19,6 +19,17 @@ var (
 	ErrBadAnswer = errors.New("not a firn node's answer")
 	// ErrClosed is returned from [Client.Close] on.
 	ErrClosed = errors.New("the firn client is closed")
+	// ErrUnknownOutcome is wrapped when a request that must not be repeated may have been carried
+	// out: a key may be held, or a code stored, and no one have the answer.
+	ErrUnknownOutcome = errors.New("the request may have taken effect")
+	// ErrKeyHeld matches the refusal of a claim while the key is held. Its RetryAfter is what is left
+	// of the hold, and the work may yet fail.
+	ErrKeyHeld = errors.New("the key is held")
+	// ErrStaleToken matches the refusal to finish a key that is not held with the token, as when the
+	// hold lapsed and another caller claimed it.
+	ErrStaleToken = errors.New("the key is not held with this token")
+	// ErrNotRecorded means that [Once.Do] ran the work, and could not make sure of its record.
+	ErrNotRecorded = errors.New("the work was done, but may not be on record and so may run twice")
 )
 
 // Error is an answer with a status that the call did not expect. Find it with [errors.As].
@@ -37,8 +48,10 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %s: %s", e.Node, e.Code, e.Message)
 }
 
-// Is makes an Error with no code match [ErrBadAnswer].
-func (e *Error) Is(target error) bool { return target == ErrBadAnswer && e.Code == "" }
+var errorsByCode = map[string]error{"": ErrBadAnswer, "key_held": ErrKeyHeld, "stale_token": ErrStaleToken}
+
+// Is makes an Error match [ErrKeyHeld] or [ErrStaleToken] by its code, and [ErrBadAnswer] if it has none.
+func (e *Error) Is(target error) bool { return target != nil && target == errorsByCode[e.Code] }
 
 // final reports whether the fault lies in the request, so that sending it again cannot help.
 func (e *Error) final() bool {
@@ -58,6 +71,22 @@ func refusalOf(n *node, response *http.Response, body []byte) *Error {
 		}
 	}
 	return refusal
+}
+
+// conceal takes the token out of a failure, as a proxy or a transport may quote the request's headers.
+func conceal(failure error, token string) error {
+	if failure == nil || token == "" {
+		return failure
+	}
+	hide := func(text string) string { return strings.ReplaceAll(text, token, "[token]") }
+	if refusal, ok := errors.AsType[*Error](failure); ok {
+		refusal.Message = hide(refusal.Message)
+		return failure
+	}
+	if text := failure.Error(); hide(text) != text {
+		return errors.New(hide(text))
+	}
+	return failure
 }
 
 // parseRetryAfter reads seconds or a date. Anything else is 0.

@@ -40,6 +40,21 @@ func (c *Client) Fill(ctx context.Context, ids []snowflake.ID) error {
 	return nil
 }
 
+// FillKeyed is Fill under an idempotency key, for up to 1,600 IDs: a call with the same key and
+// length gets the same IDs, from any node.
+func (c *Client) FillKeyed(ctx context.Context, key string, ids []snowflake.ID) error {
+	err := c.doKeyed(ctx, key, getBatch("/ids", ids))
+	if err != nil {
+		clear(ids)
+	}
+	return err
+}
+
+// getBatch describes a request that fills ids from a route. A failure leaves rubbish.
+func getBatch(path string, ids []snowflake.ID) request {
+	return get(path+"?count="+strconv.Itoa(len(ids)), len(ids)*maxLineBytes, func(a answer) error { return parseIDs(ids, a.body) })
+}
+
 func (c *Client) fetchOne(ctx context.Context) (snowflake.ID, error) {
 	var ids [1]snowflake.ID
 	err := c.Fill(ctx, ids[:])
@@ -48,10 +63,13 @@ func (c *Client) fetchOne(ctx context.Context) (snowflake.ID, error) {
 
 // fetch fills ids from one answer, none of which is older than sentAt. A failure leaves rubbish.
 func (c *Client) fetch(ctx context.Context, ids []snowflake.ID) (sentAt time.Time, err error) {
-	err = c.do(ctx, get("/ids?count="+strconv.Itoa(len(ids)), len(ids)*maxLineBytes, func(a answer) error {
+	r := getBatch("/ids", ids)
+	parse := r.decode
+	r.decode = func(a answer) error {
 		sentAt = a.sentAt
-		return parseIDs(ids, a.body)
-	}))
+		return parse(a)
+	}
+	err = c.do(ctx, r)
 	return sentAt, err
 }
 

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -20,6 +22,8 @@ type request struct {
 	method string
 	target string // the escaped path and query
 	body   []byte
+	// idempotencyKey is the header's value, if any; see [Client.doKeyed].
+	idempotencyKey string
 	// repeatable says that it does no harm if a node carries the request out twice. Others are sent
 	// again only after a failure that proves that they had no effect.
 	repeatable bool
@@ -44,6 +48,23 @@ func get(target string, maxBytes int, decode func(answer) error) request {
 	}
 }
 
+// change describes a request that may be repeated, and that succeeds with 204.
+func change(method, target, body string) request {
+	return request{
+		method: method, target: target, body: []byte(body), repeatable: true,
+		statuses: []int{http.StatusNoContent}, decode: func(answer) error { return nil },
+	}
+}
+
+// pathSegment carries any bytes as one segment of a path. It also escapes a segment of dots, which a
+// proxy would take for a step in the path.
+func pathSegment(text string) string {
+	if text == "." || text == ".." {
+		return strings.Repeat("%2E", len(text))
+	}
+	return url.PathEscape(text)
+}
+
 var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // attempt sends a request to one node, once. Its error names the node.
@@ -51,7 +72,7 @@ func (c *Client) attempt(ctx context.Context, n *node, r request, timeout time.D
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
-	err := c.exchange(limited, n, r)
+	err := conceal(c.exchange(limited, n, r), c.config.Token)
 	if _, refused := errors.AsType[*Error](err); err == nil || refused {
 		return err
 	}
@@ -72,6 +93,12 @@ func (c *Client) exchange(ctx context.Context, n *node, r request) error {
 	if n.user != nil {
 		password, _ := n.user.Password()
 		outgoing.SetBasicAuth(n.user.Username(), password)
+	}
+	if c.config.Token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+c.config.Token)
+	}
+	if r.idempotencyKey != "" {
+		outgoing.Header.Set("Idempotency-Key", r.idempotencyKey)
 	}
 	sentAt := time.Now()
 	response, err := c.config.Transport.RoundTrip(outgoing)

@@ -13,7 +13,7 @@ import (
 // do carries a request out on the first node that will serve it, within the config's bounds.
 func (c *Client) do(ctx context.Context, r request) error {
 	waitLeft := c.config.MaxWait
-	for range c.config.MaxAttempts {
+	for attemptsLeft := c.config.MaxAttempts; attemptsLeft > 0; attemptsLeft-- {
 		if err := c.interruption(ctx); err != nil {
 			return err
 		}
@@ -36,15 +36,28 @@ func (c *Client) do(ctx context.Context, r request) error {
 			n.served()
 			return nil
 		}
-		if err := c.interruption(ctx); err != nil {
-			return err
-		}
 		refusal, refused := errors.AsType[*Error](err)
 		final := refused && refusal.final()
+		inDoubt := !r.repeatable && !final && !hadNoEffect(err)
+		if err := c.interruption(ctx); err != nil {
+			if inDoubt {
+				return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+			}
+			return err
+		}
 		if !final || refusal.Code == "" { // a node that finds fault with a request is in good health
 			n.failed(err)
 		}
-		if final || (!r.repeatable && !hadNoEffect(err)) {
+		switch {
+		case inDoubt:
+			return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+		case final && refusal.Code == codeInFlight && attemptsLeft > 1 && refusal.RetryAfter <= min(waitLeft, timeLeft(ctx)):
+			// The first request with this key, perhaps an earlier attempt, is about to leave its answer.
+			waitLeft -= refusal.RetryAfter
+			if err := c.pause(ctx, refusal.RetryAfter); err != nil {
+				return err
+			}
+		case final:
 			return err
 		}
 	}

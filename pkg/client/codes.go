@@ -1,0 +1,145 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxCodeLineBytes is the longest prefix and code, a check character and a newline.
+const maxCodeLineBytes = 8 + 13 + 1 + 1
+
+// CodeSpaceConfig sets up a CodeSpace.
+type CodeSpaceConfig struct {
+	// Config's PrefetchMaxAge does not apply.
+	Config
+	// Space is the name given to firn code create. Required.
+	Space string
+}
+
+// CodeSpace issues and looks up the short codes of one space. It is safe for concurrent use.
+type CodeSpace struct {
+	client *Client // its own, as for a Counter
+	path   string
+}
+
+// Code is what a typed code stands for.
+type Code struct {
+	Text   string `json:"code"` // as it was issued
+	Number int64  `json:"number,string"`
+	Value  string `json:"value"` // in a stored space
+}
+
+// NewCodeSpace checks the config. It sends nothing before the first call.
+func NewCodeSpace(config CodeSpaceConfig) (*CodeSpace, error) {
+	if config.Space == "" {
+		return nil, errors.New("no Space: name the code space")
+	}
+	client, err := New(config.Config)
+	if err != nil {
+		return nil, err
+	}
+	return &CodeSpace{client: client, path: "/codes/" + pathSegment(config.Space)}, nil
+}
+
+// Issue returns 1 to 100,000 new codes of an issued space. A retry may skip codes, and never repeats one.
+func (s *CodeSpace) Issue(ctx context.Context, count int) (codes []string, err error) {
+	err = s.client.do(ctx, s.issuing(count, &codes))
+	return codes, err
+}
+
+// IssueKeyed is Issue under an idempotency key, for up to 1,600 codes: a call with the same key and
+// count gets the same codes, from any node.
+func (s *CodeSpace) IssueKeyed(ctx context.Context, key string, count int) (codes []string, err error) {
+	err = s.client.doKeyed(ctx, key, s.issuing(count, &codes))
+	return codes, err
+}
+
+// IssueStored returns 1 to 1,000 new codes of a stored space. Each has the value, of up to 4,096
+// bytes of UTF-8, and expires after ttl unless that is 0. A retry could leave live codes that no one
+// can revoke, so after a lost answer it fails with [ErrUnknownOutcome].
+func (s *CodeSpace) IssueStored(ctx context.Context, count int, value string, ttl time.Duration) (codes []string, err error) {
+	err = s.client.do(ctx, s.storing(count, value, ttl, &codes))
+	return codes, err
+}
+
+// IssueStoredKeyed is IssueStored under an idempotency key, which lets it retry: a call with the same
+// arguments gets the same codes, from any node.
+func (s *CodeSpace) IssueStoredKeyed(ctx context.Context, key string, count int, value string, ttl time.Duration) (codes []string, err error) {
+	err = s.client.doKeyed(ctx, key, s.storing(count, value, ttl, &codes))
+	return codes, err
+}
+
+func (s *CodeSpace) issuing(count int, codes *[]string) request {
+	r := get(s.path+"?count="+strconv.Itoa(count), min(count, maxBatchCount)*maxCodeLineBytes, func(a answer) (err error) {
+		*codes, err = parseCodes(a.body, count)
+		return err
+	})
+	r.method = http.MethodPost
+	return r
+}
+
+func (s *CodeSpace) storing(count int, value string, ttl time.Duration, codes *[]string) request {
+	r := s.issuing(count, codes)
+	r.body, r.repeatable = []byte(value), false
+	if ttl != 0 {
+		r.target += "&ttl=" + url.QueryEscape(ttl.String())
+	}
+	return r
+}
+
+// Encode returns the code of the caller's own number, in an encoded space.
+func (s *CodeSpace) Encode(ctx context.Context, number int64) (code string, err error) {
+	err = s.client.do(ctx, get(s.path+"/encode/"+strconv.FormatInt(number, 10), maxCodeLineBytes, func(a answer) error {
+		codes, err := parseCodes(a.body, 1)
+		if err == nil {
+			code = codes[0]
+		}
+		return err
+	}))
+	return code, err
+}
+
+// Resolve looks up a code as a person typed it. One that is malformed, unknown, expired or revoked
+// is an [Error], whose Code says which.
+func (s *CodeSpace) Resolve(ctx context.Context, typed string) (code Code, err error) {
+	err = s.client.do(ctx, get(s.path+"/"+pathSegment(typed), maxSmallAnswerBytes, func(a answer) error {
+		read := Code{Number: -1}
+		if json.Unmarshal(a.body, &read) != nil || read.Text == "" || read.Number < 0 {
+			return errors.New("it is not JSON with a code and a number")
+		}
+		code = read
+		return nil
+	}))
+	return code, err
+}
+
+// Revoke ends a code of a stored space, on every node at once. It may be repeated.
+func (s *CodeSpace) Revoke(ctx context.Context, typed string) error {
+	return s.client.do(ctx, change(http.MethodDelete, s.path+"/"+pathSegment(typed), ""))
+}
+
+// Close does as [Client.Close].
+func (s *CodeSpace) Close() error { return s.client.Close() }
+
+// parseCodes demands exactly count codes of one length, each with its newline.
+func parseCodes(body []byte, count int) ([]string, error) {
+	text, whole := strings.CutSuffix(string(body), "\n")
+	codes := strings.Split(text, "\n")
+	if !whole || len(codes) != count {
+		return nil, fmt.Errorf("it is not %d whole lines", count)
+	}
+	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	for i, code := range codes {
+		if code == "" || len(code) != len(codes[0]) || strings.ContainsFunc(code, foreign) {
+			return nil, fmt.Errorf("line %d of %d is not a code", i+1, count)
+		}
+	}
+	return codes, nil
+}

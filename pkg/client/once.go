@@ -1,0 +1,131 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// maxClaimAnswerBytes holds a ledger's largest result, with every byte escaped.
+const maxClaimAnswerBytes = 7 * 64 << 10
+
+// OnceConfig sets up a Once.
+type OnceConfig struct {
+	// Config's PrefetchMaxAge does not apply.
+	Config
+	// Scope keeps these keys apart from those of other uses. Required.
+	Scope string
+}
+
+// Once records which operations of one scope are under way and which are done. A key is 1 to 255
+// bytes of any kind, and a result up to 4,096 bytes of UTF-8. It is safe for concurrent use.
+type Once struct {
+	client *Client // its own, as for a Counter
+	path   string
+}
+
+// Claim is the answer to a claim: the key is done already, or is now the caller's.
+type Claim struct {
+	Done   bool
+	Result string // if Done
+	// Token, unless Done, finishes the claim or gives it up.
+	Token string
+	// HeldUntil, unless Done, is the earliest that the hold can lapse, by this process's clock.
+	HeldUntil time.Time
+}
+
+// NewOnce checks the config. It sends nothing before the first call.
+func NewOnce(config OnceConfig) (*Once, error) {
+	if config.Scope == "" {
+		return nil, errors.New("no Scope: name what the keys are for")
+	}
+	client, err := New(config.Config)
+	if err != nil {
+		return nil, err
+	}
+	return &Once{client: client, path: "/once/" + pathSegment(config.Scope) + "/"}, nil
+}
+
+// Claim takes a key for the hold, of 1 ms to 1 h, unless it is done. While it is held, the error
+// matches [ErrKeyHeld].
+//
+// A claim that may have reached the store is not sent again, as its own hold would look like another
+// caller's. The error then wraps [ErrUnknownOutcome]: the key may be held, by no one, until the hold lapses.
+func (o *Once) Claim(ctx context.Context, key string, hold time.Duration) (claim Claim, err error) {
+	err = o.client.do(ctx, request{
+		method: http.MethodPost, target: o.target(key, "hold", hold.String()),
+		statuses: []int{http.StatusCreated, http.StatusOK}, maxBytes: maxClaimAnswerBytes,
+		decode: func(a answer) error {
+			var read struct{ State, Token, Result string }
+			switch err := json.Unmarshal(a.body, &read); {
+			case err == nil && a.status == http.StatusOK && read.State == "done":
+				claim = Claim{Done: true, Result: read.Result}
+			case err == nil && a.status == http.StatusCreated && read.State == "claimed" && read.Token != "":
+				claim = Claim{Token: read.Token, HeldUntil: a.sentAt.Add(hold - time.Millisecond)} // stores round down
+			default:
+				return errors.New("it is neither a claim nor a result")
+			}
+			return nil
+		},
+	})
+	return claim, err
+}
+
+// Finish records the result of a claim, also past its hold unless the key was claimed again; the
+// error then matches [ErrStaleToken]. It may be repeated, and keeps the first result.
+func (o *Once) Finish(ctx context.Context, key, token, result string) error {
+	return o.client.do(ctx, change(http.MethodPut, o.target(key, "token", token), result))
+}
+
+// GiveUp frees a claimed key at once. If the key is finished, or not held with the token, it changes
+// nothing and succeeds, so it may be repeated.
+func (o *Once) GiveUp(ctx context.Context, key, token string) error {
+	err := o.client.do(ctx, change(http.MethodDelete, o.target(key, "token", token), ""))
+	if errors.Is(err, ErrStaleToken) {
+		return nil
+	}
+	return err
+}
+
+// Do runs work unless the key is done, and returns the result of the run that finished it. It does
+// not wait for a key that is held, and fails as [Once.Claim] does.
+//
+// The context of work ends with the hold. If work fails, Do frees the key for another run, so a
+// failure must leave no effect. If work succeeds and its result cannot be recorded, Do returns the
+// result and an error that wraps [ErrNotRecorded].
+//
+// Work can run twice if it outlasts the hold, or if the process dies before the result is recorded.
+func (o *Once) Do(ctx context.Context, key string, hold time.Duration, work func(context.Context) (string, error)) (result string, err error) {
+	claim, err := o.Claim(ctx, key, hold)
+	if err != nil || claim.Done {
+		return claim.Result, err
+	}
+	held, cancel := context.WithDeadline(ctx, claim.HeldUntil)
+	defer cancel()
+	if err = held.Err(); err == nil {
+		result, err = work(held)
+	} else if ctx.Err() == nil {
+		err = fmt.Errorf("the hold of %s lapsed before the work could start; choose a longer one", hold)
+	}
+	// The ledger has to learn what happened even if the caller has left. The config bounds these calls.
+	ctx = context.WithoutCancel(ctx)
+	if err != nil {
+		_ = o.GiveUp(ctx, key, claim.Token) // if this fails too, the hold lapses
+		return "", err
+	}
+	if err := o.Finish(ctx, key, claim.Token, result); err != nil {
+		return result, fmt.Errorf("%w: %w", ErrNotRecorded, err)
+	}
+	return result, nil
+}
+
+// Close does as [Client.Close].
+func (o *Once) Close() error { return o.client.Close() }
+
+func (o *Once) target(key, parameter, value string) string {
+	return o.path + pathSegment(key) + "?" + parameter + "=" + url.QueryEscape(value)
+}
