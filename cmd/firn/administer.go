@@ -7,7 +7,6 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
-	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -33,8 +32,7 @@ func askStore(c *cli.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(c.Context, administrationTimeout)
 	defer cancel()
 	err := step(ctx)
-	if err == nil || isAboutTag(err) || errors.Is(err, shortcode.ErrSpaceExists) ||
-		errors.Is(err, errors.ErrUnsupported) || errors.Is(err, coordinator.ErrIncompatible) {
+	if err == nil || isAboutTag(err) || errors.Is(err, shortcode.ErrSpaceExists) || errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return withStoreAdvice(err)

@@ -14,8 +14,8 @@ import (
 
 func TestAnOutageOfManyTagsTakesFewLines(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var out strings.Builder
-		onChange := logCounterChanges(zerolog.New(&out))
+		var out strings.Builder // timers write to it too, so it needs a lock, as a node's log has
+		onChange := logCounterChanges(zerolog.New(zerolog.SyncWriter(&out)))
 		for i := range 10_000 {
 			onChange(fmt.Sprint("tag", i), segment.ErrUnavailable)
 		}

@@ -36,6 +36,11 @@ func valueFlag(name, shownDefault, usage string) cli.Flag {
 	return &cli.StringFlag{Name: name, Usage: usage, DefaultText: shownDefault, EnvVars: variableOf(name)}
 }
 
+func listFlag(name, shownDefault, usage string) cli.Flag {
+	usage += "; repeat it, or use commas, for several"
+	return &cli.StringSliceFlag{Name: name, Usage: usage, DefaultText: shownDefault, EnvVars: variableOf(name)}
+}
+
 func switchFlag(name, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true, EnvVars: variableOf(name)}
 }

@@ -56,7 +56,7 @@ Examples:
   firn serve
   firn next --count 3 | firn decode`,
 		Commands: []*cli.Command{
-			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), completionCommand(), boundsCommand(), verifyCommand(), workersCommand(),
+			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), tokenCommand(), completionCommand(), boundsCommand(), verifyCommand(), workersCommand(),
 			tagCommand(), codeCommand(),
 		},
 		HideHelpCommand: true,

@@ -6,7 +6,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/firn-id/firn/pkg/client"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -22,7 +21,7 @@ func nextCommand() *cli.Command {
 Examples:
   firn next
   firn next --count 1000000 --url http://10.0.0.5:8080 --url http://10.0.0.6:8080`,
-		Flags:  []cli.Flag{valueFlag("count", "1", "the `NUMBER` of IDs"), urlFlag()},
+		Flags:  append(remoteFlags(), valueFlag("count", "1", "the `NUMBER` of IDs")),
 		Action: next,
 	}
 }
@@ -33,7 +32,7 @@ func next(c *cli.Context) error {
 	if count < 1 {
 		flags.refuse(fmt.Errorf("--count %d: want 1 or more", count))
 	}
-	nodes := flags.client(client.Config{URLs: flags.urls()})
+	nodes := flags.client(flags.remote())
 	if flags.err != nil {
 		return flags.err
 	}

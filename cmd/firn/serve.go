@@ -27,18 +27,20 @@ func serveCommand() *cli.Command {
 		Name:  "serve",
 		Usage: "Run a node",
 		Description: `SIGINT or SIGTERM stops the node and gives its workers back. A second one stops it at once.
+SIGHUP reloads --tokens-file, --tls-cert and --tls-key.
 
 Examples:
   firn serve
   firn serve --listen 0.0.0.0:8080 --zk zk1:2181,zk2:2181,zk3:2181
   FIRN_DB=postgres://firn:password@db/firn firn serve
+  firn serve --config /etc/firn/firn.yaml
   firn serve --layout js53 --data-dir /var/lib/firn`,
 		Flags: slices.Concat(
 			[]cli.Flag{
 				valueFlag("listen", defaultListen, "the `ADDRESS` to serve HTTP on; port 0 picks a free one"),
 				valueFlag("drain", "0s", "the `DURATION` to go on serving after SIGTERM, with /readyz failing"),
 			},
-			storeFlags(), layoutFlags(), nodeFlags(), serviceFlags(), logFlags(),
+			storeFlags(), layoutFlags(), nodeFlags(), serviceFlags(), securityFlags(), logFlags(),
 		),
 		Action: serve,
 	}
@@ -47,6 +49,8 @@ Examples:
 // serve checks, binds, opens the store and claims, in that order, so that a start that fails uses
 // up no worker ID.
 func serve(c *cli.Context) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP) // first of all, since it would end the process
 	flags := flagReader{Context: c}
 	choice := flags.store()
 	config := flags.nodeConfig(choice)
@@ -59,6 +63,7 @@ func serve(c *cli.Context) error {
 		Version:   c.App.Version,
 		Log:       log,
 	}
+	credentials := flags.secure(&options)
 	if flags.err != nil {
 		return flags.err
 	}
@@ -73,6 +78,7 @@ func serve(c *cli.Context) error {
 	ctx, stop := context.WithCancel(c.Context)
 	defer stop()
 	stopOnSignal(stop, log)
+	go credentials.reloadAt(hangups, log)
 
 	listener, err := server.New(options)
 	if err != nil {
@@ -110,11 +116,15 @@ func serve(c *cli.Context) error {
 	}
 	defer release(node, log)
 	backend.IDs = node
+	backend.Workers = func(ctx context.Context) ([]coordinator.WorkerInfo, error) {
+		return coordinator.ListWorkers(ctx, stores.workers())
+	}
 
 	listening := log.Info().Stringer("address", bound).Str("name", config.Name).Str("store", leases.Address())
 	if stores.zooKeeper != nil && stores.database != nil {
 		listening.Str("database", stores.database.Address())
 	}
+	listening.Bool("tls", options.TLS != nil).Bool("tokens", options.Tokens != nil)
 	listening.Str("version", c.App.Version).Msg("listening")
 	go stores.warnOfRisks(ctx, log)
 	if choice.isEmbedded() {

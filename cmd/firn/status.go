@@ -17,11 +17,12 @@ func statusCommand() *cli.Command {
 		Name:  "status",
 		Usage: "Show a node's state; exit 1 unless it is ready",
 		Description: `Serves as a health check where there is no curl. Of several nodes, all must be ready.
+If a node wants a token and none is given, it shows only whether the node is ready.
 
 Examples:
   firn status
   firn status --json --url http://10.0.0.5:8080`,
-		Flags:  []cli.Flag{urlFlag(), switchFlag("json", "print the node's JSON as it is")},
+		Flags:  append(remoteFlags(), switchFlag("json", "print the node's JSON as it is")),
 		Action: status,
 	}
 }
@@ -29,9 +30,13 @@ Examples:
 func status(c *cli.Context) error {
 	flags := flagReader{Context: c}
 	var nodes []*client.Client
-	for _, url := range flags.urls() {
-		// One attempt each: a health check must report a failure, not ride it out.
-		nodes = append(nodes, flags.client(client.Config{URLs: []string{url}, MaxAttempts: 1}))
+	config := flags.remote()
+	config.MaxAttempts = 1 // a health check must report a failure, not ride it out
+	config.Transport = readinessFallback{config.Transport, func(message string) { printNote(c, message) }}
+	for _, url := range config.URLs {
+		one := config
+		one.URLs = []string{url}
+		nodes = append(nodes, flags.client(one))
 	}
 	if flags.err != nil {
 		return flags.err

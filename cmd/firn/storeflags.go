@@ -11,19 +11,14 @@ import (
 	"github.com/firn-id/firn/coordinator/zkstore"
 )
 
-const (
-	defaultZKRoot     = "/snowflake"
-	embeddedStoreFile = "firn.db"
-)
+const embeddedStoreFile = "firn.db"
 
 func storeFlags() []cli.Flag {
-	return []cli.Flag{
-		valueFlag("zk", "", "ZooKeeper's `SERVERS`: host:port,... with an optional /chroot"),
-		valueFlag("zk-root", defaultZKRoot, "the `PATH` of the cluster in ZooKeeper"),
+	return append(zooKeeperFlags(),
 		valueFlag("db", "", "a database's `URL`: mysql://, postgres://, redis:// or sqlite://PATH"),
 		valueFlag("data-dir", "$XDG_STATE_HOME/firn or ~/.local/state/firn", "the `FOLDER` of journals and the embedded store"),
 		configFlag(),
-	}
+	)
 }
 
 // storeChoice names ZooKeeper, a database or both. With neither flag, the database is the embedded one.
@@ -33,19 +28,8 @@ type storeChoice struct {
 }
 
 func (r *flagReader) store() storeChoice {
-	choice := storeChoice{
-		zk: zkstore.Config{
-			Servers: read(r, "zk", "", parseText),
-			Root:    read(r, "zk-root", defaultZKRoot, parseText),
-		},
-		db: read(r, "db", database{}, parseDatabase),
-	}
-	switch {
-	case r.IsSet("zk"):
-		r.refuse(checkZK(choice.zk))
-	case r.IsSet("zk-root"):
-		r.refuse(errors.New("--zk-root needs --zk: give ZooKeeper's servers too"))
-	case !r.IsSet("db"):
+	choice := storeChoice{zk: r.zooKeeper(), db: read(r, "db", database{}, parseDatabase)}
+	if !r.IsSet("zk") && !r.IsSet("db") {
 		dataDir := r.dataDir()
 		if dataDir == "" {
 			r.refuse(errors.New(`--data-dir "" leaves no place for the embedded store: give a folder, or --zk or --db`))
@@ -53,15 +37,6 @@ func (r *flagReader) store() storeChoice {
 		choice.db.sqlitePath = filepath.Join(dataDir, embeddedStoreFile)
 	}
 	return choice
-}
-
-// checkZK relies on Open, which checks the config and connects to nothing.
-func checkZK(config zkstore.Config) error {
-	store, err := zkstore.Open(config)
-	if err != nil {
-		return err
-	}
-	return store.Close()
 }
 
 func (r *flagReader) dataDir() string {

@@ -63,6 +63,9 @@ func administerWorkers(flags *flagReader, job func(context.Context, coordinator.
 }
 
 func withStoreAdvice(err error) error {
+	if errors.Is(err, coordinator.ErrIncompatible) { // the store has answered, and the error names the fix
+		return err
+	}
 	return fmt.Errorf("%w; check --zk or --db, and that the store is running", err)
 }
 
@@ -84,16 +87,20 @@ func listWorkers(c *cli.Context) error {
 
 func writeWorkersTable(out io.Writer, workers []coordinator.WorkerInfo, now time.Time) error {
 	table := newTable(out)
-	table.row("WORKER", "STATE", "HOLDER", "ADDRESS", "AGE", "RESERVED UNTIL")
+	table.row("WORKER", "STATE", "HOLDER", "ADDRESS", "AGE", "RENEWED", "SKEW", "RESERVED UNTIL")
 	for _, w := range workers {
-		var address, age string
+		var address, age, renewed, skew string
 		if w.IP != "" {
 			address = net.JoinHostPort(w.IP, w.Port)
 		}
 		if !w.Timestamp.IsZero() {
 			age = now.Sub(w.Timestamp).Round(time.Second).String()
 		}
-		table.row(fmt.Sprint(w.Worker), w.State, w.Holder, address, age, formatTime(w.ReservedUntil))
+		if !w.RenewedAt.IsZero() {
+			renewed = now.Sub(w.RenewedAt).Round(time.Second).String()
+			skew = w.ClockSkew.Round(time.Millisecond).String()
+		}
+		table.row(fmt.Sprint(w.Worker), w.State, w.Holder, address, age, renewed, skew, formatTime(w.ReservedUntil))
 	}
 	return table.Flush()
 }
@@ -101,6 +108,10 @@ func writeWorkersTable(out io.Writer, workers []coordinator.WorkerInfo, now time
 func writeWorkersJSON(out io.Writer, workers []coordinator.WorkerInfo) error {
 	encoder := json.NewEncoder(out)
 	for _, w := range workers {
+		var skewMs *int64
+		if !w.RenewedAt.IsZero() {
+			skewMs = new(w.ClockSkew.Milliseconds())
+		}
 		err := encoder.Encode(struct {
 			Worker        int64  `json:"worker"`
 			State         string `json:"state"`
@@ -109,8 +120,10 @@ func writeWorkersJSON(out io.Writer, workers []coordinator.WorkerInfo) error {
 			Port          string `json:"port,omitempty"`
 			Timestamp     string `json:"timestamp,omitempty"`
 			ReservedUntil string `json:"reservedUntil,omitempty"`
+			RenewedAt     string `json:"renewedAt,omitempty"`
+			ClockSkewMs   *int64 `json:"clockSkewMs,omitempty"`
 			Key           string `json:"key"`
-		}{w.Worker, w.State, w.Holder, w.IP, w.Port, formatTime(w.Timestamp), formatTime(w.ReservedUntil), w.Key})
+		}{w.Worker, w.State, w.Holder, w.IP, w.Port, formatTime(w.Timestamp), formatTime(w.ReservedUntil), formatTime(w.RenewedAt), skewMs, w.Key})
 		if err != nil {
 			return err
 		}
