@@ -70,7 +70,7 @@ func (n *Node) noteContact(err error) (pause time.Duration) {
 		if active := n.holdings(stateActive); len(active) > 0 {
 			event = event.Str("leaseEnds", formatTime(active[0].ceilingMs))
 		}
-		event.Msg("cannot reach the store, and will keep trying; check its address and that it is running")
+		event.Msg("cannot reach or use the store, and will keep trying; check its address, its password and that it is running")
 	}
 	c.retry = min(max(2*c.retry, firstRetry), longestRetry, n.config.Heartbeat)
 	return c.retry

@@ -36,10 +36,10 @@ func (d *directory) find(ctx context.Context, a *Allocator, name string) error {
 	// A listing that is already under way may have missed the tag, so it can take a second one.
 	for turn := 0; turn < 2 && !d.has(name); turn++ {
 		if d.listing == nil {
-			if !d.limiter.Allow() {
+			if d.limiter.Tokens() < 1 {
 				break
 			}
-			if !d.list(a) {
+			if !d.list(a, name) {
 				return context.Cause(a.ctx)
 			}
 			turn++
@@ -67,7 +67,8 @@ func (d *directory) has(name string) bool {
 	return found
 }
 
-func (d *directory) list(a *Allocator) bool {
+// list starts a listing, which counts against the limit only if it does not find the name.
+func (d *directory) list(a *Allocator, name string) bool {
 	done := make(chan struct{})
 	started := a.spawn(func(ctx context.Context) {
 		var names []string
@@ -80,6 +81,9 @@ func (d *directory) list(a *Allocator) bool {
 		defer d.mu.Unlock()
 		if d.err, d.listing = err, nil; err == nil {
 			d.names = names
+		}
+		if !d.has(name) {
+			d.limiter.Allow()
 		}
 		close(done)
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 )
@@ -39,56 +40,74 @@ func (c *Counter) fetchIfDue() {
 	if len(c.waiters) == 0 && (now.Before(c.retryAt) || c.failure != nil && c.served == c.servedAtFetch) {
 		return // after a failure it takes a caller to try again, so an idle counter leaves the store alone
 	}
-	// The size follows the rate, by a factor of two at most.
-	rate := float64(c.served-c.servedAtFetch) / max(now.Sub(c.fetchedAt).Seconds(), 1e-6)
-	size := int64(min(max(rate*horizon.Seconds(), float64(c.size/2)), float64(2*c.size)))
-	request := fetch{c.tag.Next, min(size, c.allocator.config.MaxStep), slices.Clone(c.waiters)}
+	request := fetch{c.tag.Next, c.nextSize(now), c.buffered(), slices.Clone(c.waiters)}
 	c.fetchedAt, c.servedAtFetch = now, c.served
 	c.fetching = c.allocator.spawn(func(ctx context.Context) { c.run(ctx, request) })
 }
 
-// fetch is one trip to the store, shared by all who were waiting when it began.
-type fetch struct {
-	highWater, size int64
-	waiters         []*waiter
+// nextSize follows the rate, by a factor of two at most. It needs c.mu.
+func (c *Counter) nextSize(now time.Time) int64 {
+	served, most := c.served-c.servedAtFetch, 2*c.size
+	if served <= c.size/2 {
+		most = c.size // a few values in quick succession are no rate
+	}
+	rate := float64(served) / max(now.Sub(c.fetchedAt).Seconds(), 1e-6)
+	return min(int64(min(max(rate*horizon.Seconds(), float64(c.size/2)), float64(most))), c.allocator.config.MaxStep)
 }
 
-// plan returns what to reserve of the tag as it stands, and the tag after that.
-func (f fetch) plan(tag Tag, end int64) (Range, Tag, error) {
+// fetch is one trip to the store, shared by all who were waiting when it began.
+type fetch struct {
+	highWater, size, buffered int64
+	waiters                   []*waiter
+}
+
+// plan is what a fetch does with the tag as it stands.
+type plan struct {
+	reserved Range
+	tag      Tag // afterwards
+	// tooLarge are the batches that the counter's last values cannot fill. Nothing is reserved
+	// for them, or one such request would take all that is left away from the other processes.
+	tooLarge []*waiter
+}
+
+func (f fetch) plan(tag Tag, end int64) (p plan, err error) {
 	if err := tag.Validate(); err != nil {
-		return Range{}, tag, fmt.Errorf("tag %s is stored with %s", tag.Name, err.Error()) // not the caller's fault, so not ErrInvalid
+		return p, fmt.Errorf("tag %s is stored with %s", tag.Name, err.Error()) // not the caller's fault, so not ErrInvalid
 	}
 	if tag.Next < f.highWater {
-		return Range{}, tag, fmt.Errorf(
+		return p, fmt.Errorf(
 			"%w: tag %s is at %d, and this node had reserved up to %d; find the greatest value in use on any node, then run `firn tag advance %[2]s --to N` above it",
 			ErrMovedBack, tag.Name, tag.Next, f.highWater)
 	}
+	left, _ := tag.reserve(math.MaxInt64, end)
+	if left.Count == 0 {
+		return p, fmt.Errorf("%w: tag %s has no values left below %d", ErrExhausted, tag.Name, end)
+	}
 	var count int64
 	for _, w := range f.waiters {
-		if w.count == oneRange {
+		switch {
+		case w.count == oneRange:
 			count += tag.rangeSize()
-		} else {
+		case count+w.count-f.buffered <= left.Count:
 			count += w.count
+		default:
+			p.tooLarge = append(p.tooLarge, w)
 		}
 	}
-	if !tag.Strict {
+	if !tag.Strict && (count > 0 || len(f.waiters) == 0) {
 		count = max(count, f.size, tag.Step)
 	}
-	reserved, next := tag.reserve(count, end)
-	if reserved.Count == 0 && count > 0 {
-		return Range{}, tag, fmt.Errorf("%w: tag %s has no values left below %d", ErrExhausted, tag.Name, end)
-	}
-	tag.Next = next
-	return reserved, tag, nil
+	p.reserved, tag.Next = tag.reserve(count, end)
+	p.tag = tag
+	return p, nil
 }
 
 func (c *Counter) run(ctx context.Context, f fetch) {
-	var reserved Range
-	var tag Tag
+	var p plan
 	err := c.allocator.callStore(ctx, func(ctx context.Context) error {
 		return c.allocator.source.UpdateTag(ctx, c.name, func(stored Tag) (next int64, err error) {
-			reserved, tag, err = f.plan(stored, c.allocator.config.End)
-			return tag.Next, err
+			p, err = f.plan(stored, c.allocator.config.End)
+			return p.tag.Next, err
 		})
 	})
 
@@ -96,8 +115,12 @@ func (c *Counter) run(ctx context.Context, f fetch) {
 	changed := (err == nil) != (c.failure == nil) || errors.Is(err, ErrMovedBack) != errors.Is(c.failure, ErrMovedBack)
 	c.fetching, c.failure = false, err
 	if err == nil {
-		c.tag, c.size = tag, max(f.size, tag.Step)
-		c.deliver(reserved, f.waiters)
+		c.tag = p.tag
+		if p.reserved.Count > 0 {
+			c.size = max(f.size, p.tag.Step)
+		}
+		c.refuse(p.tooLarge)
+		c.deliver(p.reserved, f.waiters)
 	} else {
 		c.fail(err)
 	}
@@ -131,6 +154,16 @@ func (c *Counter) deliver(reserved Range, asked []*waiter) {
 	})
 	if c.tag.Strict {
 		c.ranges = nil
+	}
+}
+
+func (c *Counter) refuse(tooLarge []*waiter) {
+	for _, w := range tooLarge {
+		if i := slices.Index(c.waiters, w); i >= 0 {
+			c.waiters = slices.Delete(c.waiters, i, i+1)
+			w.err = fmt.Errorf("%w: tag %s has fewer than %d values left", ErrExhausted, c.name, w.count)
+			close(w.done)
+		}
 	}
 }
 

@@ -249,9 +249,12 @@ func TestTheLastValuesAreServedAndThenItIsAnError(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			tag := plain(1000)
 			tag.Next = end - 5
-			c := counterOn(t, sourceOf(tag), Config{End: end})
-			if _, err := c.AppendRanges(t.Context(), nil, 6); !errors.Is(err, ErrExhausted) {
-				t.Fatal(err)
+			source := sourceOf(tag)
+			c := counterOn(t, source, Config{End: end})
+			_, err := c.AppendRanges(t.Context(), nil, 6)
+			time.Sleep(time.Second)
+			if stored, _ := Read(t.Context(), source, "t"); !errors.Is(err, ErrExhausted) || stored != tag {
+				t.Fatalf("a batch that is too large gave %v, and left %+v", err, stored)
 			}
 			if got := values(t, c, 5); got[4] != end-1 {
 				t.Fatal(got)
@@ -286,6 +289,34 @@ func TestUnknownTagsCostNoMemoryAndFewCalls(t *testing.T) {
 		for _, name := range []string{"", "a/b", "it's", "订单", "..", "a ", "a\n", strings.Repeat("a", 129)} {
 			if _, err := a.Counter(t.Context(), name); !errors.Is(err, ErrInvalid) {
 				t.Errorf("%q: %v", name, err)
+			}
+		}
+	})
+}
+
+func TestEveryNewTagIsFoundAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := sourceOf(plain(10))
+		a := counterOn(t, source, Config{}).allocator
+		for i := range 10 * listingBurst {
+			tag := plain(10)
+			tag.Name = fmt.Sprint("x", i)
+			_ = source.CreateTag(t.Context(), tag)
+			if _, err := a.Counter(t.Context(), tag.Name); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
+func TestAQuietCounterHoldsUnderTwoSteps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := counterOn(t, sourceOf(plain(10)), Config{})
+		for range 50 {
+			values(t, c, 1)
+			time.Sleep(time.Hour)
+			if status := c.allocator.Status()[0]; status.Buffered >= 20 {
+				t.Fatalf("%+v", status)
 			}
 		}
 	})

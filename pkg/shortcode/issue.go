@@ -34,6 +34,7 @@ type OpenSpace struct {
 	// Reads are numbered from 1, so that callers can share one that began after they came.
 	readsBegun atomic.Int64
 	lastRead   int64
+	lastReadAt time.Time
 }
 
 // Space returns the space's definition, without its key.
@@ -127,7 +128,7 @@ func (o *OpenSpace) draw(ctx context.Context, dst []byte, count int) (codes []by
 	if err == nil {
 		return codes, numbers, nil
 	}
-	o.keepLeftover(numbers)
+	o.keepLeftover(numbers, err)
 	if errors.Is(err, segment.ErrExhausted) {
 		err = o.exhausted(count)
 	}
@@ -142,9 +143,15 @@ func (o *OpenSpace) takeLeftover(most int) []int64 {
 	return taken
 }
 
-func (o *OpenSpace) keepLeftover(numbers []int64) {
+// keepLeftover keeps the numbers of a batch that failed, unless the store has forgotten that they
+// are reserved. Then it drops all that it has.
+func (o *OpenSpace) keepLeftover(numbers []int64, cause error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if errors.Is(cause, segment.ErrMovedBack) || errors.Is(cause, segment.ErrUnknownTag) {
+		o.leftover = nil
+		return
+	}
 	o.leftover = append(o.leftover, numbers[:min(len(numbers), MaxBatch-len(o.leftover))]...)
 }
 

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/firn-id/firn/pkg/segment"
 )
+
+// readInterval spaces out the reads of a counter, which compete with issuing for its row.
+const readInterval = 20 * time.Millisecond
 
 // Code is what a typed code stands for.
 type Code struct {
@@ -77,6 +81,8 @@ func (o *OpenSpace) checkReserved(ctx context.Context, number int64) error {
 		if o.lastRead > begunBefore {
 			return nil
 		}
+		time.Sleep(readInterval - time.Since(o.lastReadAt))
+		o.lastReadAt = time.Now()
 		read := o.readsBegun.Add(1)
 		tag, err := segment.Read(ctx, o.service.catalog, CounterPrefix+o.space.Name)
 		if errors.Is(err, segment.ErrUnknownTag) {

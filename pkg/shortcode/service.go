@@ -93,11 +93,12 @@ func (s *Service) open(ctx context.Context, name string) (*OpenSpace, error) {
 		return nil, fmt.Errorf("%w: the service is closed", segment.ErrUnavailable)
 	}
 	if s.spaces[name] == nil {
-		limits := segment.Config{End: space.end(), MaxStep: min(space.end()/reservedShare, 1_000_000)}
-		s.spaces[name] = &OpenSpace{
-			space: space, codec: codec, service: s,
-			allocator: segment.NewAllocator(s.catalog, limits), reading: make(chan struct{}, 1),
-		}
+		open := &OpenSpace{space: space, codec: codec, service: s, reading: make(chan struct{}, 1)}
+		open.allocator = segment.NewAllocator(s.catalog, segment.Config{
+			End: space.end(), MaxStep: min(space.end()/reservedShare, 1_000_000),
+			OnChange: func(_ string, err error) { open.keepLeftover(nil, err) },
+		})
+		s.spaces[name] = open
 	}
 	return s.spaces[name], nil
 }

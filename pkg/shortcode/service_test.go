@@ -139,6 +139,28 @@ func TestAStoredCodeIsReusedOnlyAfterItsCooldown(t *testing.T) {
 	}
 }
 
+func TestARefusedBatchLeavesTheSpaceToOthers(t *testing.T) {
+	store := storeWith(t, shortcode.KindIssued, 0)
+	_, err := openSpace(t, store, shortcode.Config{}).AppendCodes(t.Context(), nil, 40_000)
+	wantErr(t, err, shortcode.ErrExhausted)
+	_, err = openSpace(t, store, shortcode.Config{}).AppendCodes(t.Context(), nil, 30_000)
+	check(t, err)
+}
+
+func TestLeftoverNumbersGoWithACounterThatMovedBack(t *testing.T) {
+	store := storeWith(t, shortcode.KindIssued, 0)
+	space := openSpace(t, store, shortcode.Config{})
+	_, err := space.AppendCodes(t.Context(), nil, 32768) // draws every number, and some are blocked
+	wantErr(t, err, shortcode.ErrExhausted)
+	check(t, store.UpdateTag(t.Context(), shortcode.CounterPrefix+"s", func(segment.Tag) (int64, error) { return 0, nil }))
+	for deadline := time.Now().Add(time.Minute); errors.Is(err, shortcode.ErrExhausted) && time.Now().Before(deadline); {
+		_, err = space.AppendCodes(t.Context(), nil, 32768)
+	}
+	wantErr(t, err, segment.ErrMovedBack)
+	_, err = space.AppendCodes(t.Context(), nil, 1)
+	wantErr(t, err, segment.ErrMovedBack)
+}
+
 // definedAs is a catalog whose spaces all have one definition.
 type definedAs struct {
 	shortcode.Catalog
