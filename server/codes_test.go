@@ -152,7 +152,7 @@ func TestCodeBatchesShareABudget(t *testing.T) {
 }
 
 func BenchmarkCodeBatches(b *testing.B) {
-	handle := handlingOn(b, stocked(b).backend(b), request("POST /codes/invite?count=10000"))
+	handle := handlingWith(b, Options{}, stocked(b).backend(b), request("POST /codes/invite?count=10000"))
 	for b.Loop() {
 		handle()
 	}

@@ -19,7 +19,7 @@ import (
 // fuzzedStore is fuzzed for any method, with a body and an Idempotency-Key unless they are empty.
 func fuzzedStore(f *testing.F) func(t *testing.T, method, target, body, key string) *fasthttp.Response {
 	limits := defaultLimits()
-	s := newService(Options{}, limits, stocked(f).backend(f), newConnections(limits, zerolog.Nop()))
+	s := newService(Options{CodeMissLimit: -1}, limits, stocked(f).backend(f), newConnections(limits, zerolog.Nop()))
 	return func(t *testing.T, method, target, body, key string) *fasthttp.Response {
 		var ctx fasthttp.RequestCtx
 		ctx.Request.Header.SetHost("firn")

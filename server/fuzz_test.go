@@ -19,7 +19,7 @@ import (
 // that is neither a success nor the client's error, and on JSON that is not valid.
 func fuzzed(f *testing.F) func(t *testing.T, target, accept string) (int, []byte) {
 	limits := defaultLimits()
-	s := newService(Options{}, limits, plentiful(f), newConnections(limits, zerolog.Nop()))
+	s := newService(Options{CodeMissLimit: -1}, limits, plentiful(f), newConnections(limits, zerolog.Nop()))
 	return func(t *testing.T, target, accept string) (int, []byte) {
 		var ctx fasthttp.RequestCtx
 		ctx.Request.Header.SetHost("firn")

@@ -17,14 +17,14 @@ import (
 // handling returns a function that takes one request through the whole handler, with no socket.
 func handling(tb testing.TB, text string) func() {
 	tb.Helper()
-	return handlingOn(tb, plentiful(tb), text)
+	return handlingWith(tb, Options{}, plentiful(tb), text)
 }
 
-func handlingOn(tb testing.TB, backend Backend, text string) func() {
+func handlingWith(tb testing.TB, options Options, backend Backend, text string) func() {
 	tb.Helper()
 	limits := defaultLimits()
 	conns := newConnections(limits, zerolog.Nop())
-	s := newService(Options{}, limits, backend, conns)
+	s := newService(options, limits, backend, conns)
 	var ctx fasthttp.RequestCtx
 	ctx.Init2(&conn{sweeps: &conns.sweeps}, nil, false)
 	must(tb, ctx.Request.Read(bufio.NewReader(strings.NewReader(text))))
@@ -84,10 +84,15 @@ func valuesOf(runs ...snowflake.Run) *runValues {
 }
 
 func BenchmarkID(b *testing.B) {
-	handle := handling(b, request("GET /id"))
-	b.ReportAllocs()
-	for b.Loop() {
-		handle()
+	k := newKeyring(b, "web ids")
+	for name, tokens := range map[string]*Tokens{"open": nil, "tokens": k.Tokens} {
+		b.Run(name, func(b *testing.B) {
+			handle := handlingWith(b, Options{Tokens: tokens}, plentiful(b), request("GET /id", k.bearer("web")))
+			b.ReportAllocs()
+			for b.Loop() {
+				handle()
+			}
+		})
 	}
 }
 

@@ -33,32 +33,52 @@ func compareWithBare(b *testing.B, line string) {
 		stopped <- err
 	}()
 
+	b.ReportMetric(relativeRate(b, [2]net.Addr{firn.Addr(), bare.Addr()}, [2]string{request(line), request(line)}), "%-of-bare")
+	must(b, firn.Close())
+	must(b, bare.Close())
+	must(b, <-stopped)
+	must(b, <-stopped)
+}
+
+// BenchmarkTokens compares /id on a node that has tokens with /id on one that has none.
+func BenchmarkTokens(b *testing.B) {
+	k, backend := newKeyring(b, "web ids"), plentiful(b)
+	var addresses [2]net.Addr
+	for i, tokens := range []*Tokens{k.Tokens, nil} {
+		firn, err := New(Options{Listen: "127.0.0.1:0", Tokens: tokens})
+		must(b, err)
+		addresses[i] = firn.Addr()
+		stopped := make(chan error)
+		go func() { stopped <- firn.Run(b.Context(), backend) }()
+		b.Cleanup(func() { must(b, <-stopped) })
+	}
+	b.ReportMetric(relativeRate(b, addresses, [2]string{request("GET /id", k.bearer("web")), request("GET /id")}), "%-of-open")
+}
+
+// relativeRate sends two servers their requests in turn, and returns the first's rate in percent of the second's.
+func relativeRate(b *testing.B, addresses [2]net.Addr, texts [2]string) float64 {
 	var sides [2]struct {
 		socket net.Conn
 		reader *bufio.Reader
 		took   time.Duration
 	}
-	for i, address := range []net.Addr{firn.Addr(), bare.Addr()} {
-		sides[i].socket, err = new(net.Dialer).DialContext(b.Context(), "tcp", address.String())
+	for i, address := range addresses {
+		socket, err := new(net.Dialer).DialContext(b.Context(), "tcp", address.String())
 		must(b, err)
-		sides[i].reader = bufio.NewReader(sides[i].socket)
+		sides[i].socket, sides[i].reader = socket, bufio.NewReader(socket)
 	}
-	text := request(line)
 	var response fasthttp.Response
 	for b.Loop() {
 		for i := range sides {
 			start := time.Now()
-			_, err := io.WriteString(sides[i].socket, text)
+			_, err := io.WriteString(sides[i].socket, texts[i])
 			if err != nil || response.Read(sides[i].reader) != nil || response.StatusCode() != fasthttp.StatusOK {
 				b.Fatal("a request failed")
 			}
 			sides[i].took += time.Since(start)
 		}
 	}
-	b.ReportMetric(100*sides[1].took.Seconds()/sides[0].took.Seconds(), "%-of-bare")
-	for _, closer := range []io.Closer{sides[0].socket, sides[1].socket, firn, bare} {
-		must(b, closer.Close())
-	}
-	must(b, <-stopped)
-	must(b, <-stopped)
+	must(b, sides[0].socket.Close())
+	must(b, sides[1].socket.Close())
+	return 100 * sides[1].took.Seconds() / sides[0].took.Seconds()
 }

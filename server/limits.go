@@ -9,6 +9,8 @@ const (
 	maxHeaderBytes   = 4096
 	maxBodyBytes     = 4096
 	writeBufferBytes = 1024
+	// maxHandshakeBytes has room for a client's certificates. Package tls would buffer 256 KiB.
+	maxHandshakeBytes = 16 << 10
 	// sendBufferBytes keeps the kernel from taking megabytes for each client that does not read.
 	sendBufferBytes = 64 << 10
 

@@ -6,7 +6,10 @@ import (
 	"net"
 )
 
-var errPlainHTTP = badRequest("this port speaks TLS; use https://")
+var (
+	errPlainHTTP     = badRequest("this port speaks TLS; use https://")
+	errLongHandshake = errors.New("the TLS handshake is too long")
+)
 
 // serverTLS returns the server's own copy of a configuration, or nil for none.
 func serverTLS(config *tls.Config) (*tls.Config, error) {
@@ -24,7 +27,7 @@ func serverTLS(config *tls.Config) (*tls.Config, error) {
 
 // handshake puts TLS on the connection, in the goroutine that serves it, and reports whether it could.
 func (c *conn) handshake(config *tls.Config) bool {
-	secured := tls.Server(tlsWire{c.Conn, c}, config)
+	secured := tls.Server(&tlsWire{Conn: c.Conn, owner: c}, config)
 	err := secured.Handshake() //nolint:noctx // the sweep times it out, as it does a request
 	if err == nil {
 		c.secured = secured
@@ -48,10 +51,11 @@ func (c *conn) stream() net.Conn {
 // pieces, as a request that comes in pieces: that has the reading timeout, and needs a costly slot.
 type tlsWire struct {
 	net.Conn
-	owner *conn
+	owner          *conn
+	handshakeBytes int
 }
 
-func (w tlsWire) Read(p []byte) (int, error) {
+func (w *tlsWire) Read(p []byte) (int, error) {
 	c := w.owner
 	if c.recordBegun {
 		if phase, _ := c.phase(); phase == phaseIdle {
@@ -62,5 +66,11 @@ func (w tlsWire) Read(p []byte) (int, error) {
 		}
 	}
 	c.recordBegun = true
-	return w.Conn.Read(p)
+	n, err := w.Conn.Read(p)
+	if c.secured == nil {
+		if w.handshakeBytes += n; w.handshakeBytes > maxHandshakeBytes {
+			return 0, errLongHandshake
+		}
+	}
+	return n, err
 }
