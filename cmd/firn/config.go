@@ -101,10 +101,8 @@ func parseYAML(text string) (root *yaml.Node, err error) {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return root, nil
-		case err != nil && strings.Contains(err.Error(), "anchor"): // the only errors that quote the file
-			return nil, errors.New("a value starts with * or &: put it in quotes")
 		case err != nil:
-			return nil, fmt.Errorf("%s: want valid YAML in UTF-8", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, explainSyntax(err, text)
 		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document starts: remove the ---", document.Line)
@@ -112,6 +110,21 @@ func parseYAML(text string) (root *yaml.Node, err error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+func explainSyntax(err error, text string) error {
+	if strings.Contains(err.Error(), "anchor") { // the only errors that quote the file
+		return errors.New("a value starts with * or &: put it in quotes")
+	}
+	for i, line := range strings.Split(text, "\n") {
+		switch line, _, _ = strings.Cut(line, "#"); {
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("line %d: a no-break space, as in text from a web page: type a plain one", i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("line %d: a Markdown fence: remove it", i+1)
+		}
+	}
+	return fmt.Errorf("%s: want valid YAML in UTF-8", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 // textOf returns a value as it would be given to a flag. Its errors follow the key's name.
@@ -137,10 +150,19 @@ func textOf(node *yaml.Node, takesList bool) (string, error) {
 		return "", errors.New("has a YAML tag, which firn does not expand: give the value itself")
 	}
 	value := strings.TrimSuffix(node.Value, "\n") // which ends a block after | or >
-	if strings.ContainsFunc(value, unicode.IsControl) {
+	switch {                                      // in a path, the last two would lead to another folder, and so to another store
+	case strings.ContainsFunc(value, unicode.IsControl):
 		return "", errors.New("has a line break or a control character: want one line of text")
+	case strings.TrimFunc(value, isPastedMark) != value:
+		return "", errors.New("starts or ends with a curly quote or an unseen character, such as a no-break space: retype it")
+	case strings.HasPrefix(value, "~/"):
+		return "", errors.New("starts with ~, which firn does not expand: give the whole path")
 	}
 	return value, nil
+}
+
+func isPastedMark(r rune) bool {
+	return r > unicode.MaxASCII && unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Quotation_Mark)
 }
 
 // showableKey leaves out a key that has run together with its value.

@@ -56,8 +56,8 @@ Examples:
   firn serve
   firn next --count 3 | firn decode`,
 		Commands: []*cli.Command{
-			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), tokenCommand(), completionCommand(), boundsCommand(), verifyCommand(), workersCommand(),
-			tagCommand(), codeCommand(),
+			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
+			tagCommand(), codeCommand(), tokenCommand(), completionCommand(),
 		},
 		HideHelpCommand: true,
 		OnUsageError:    onUsageError,
