@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -52,5 +55,32 @@ func TestRepeatedIDsCountAsFalls(t *testing.T) {
 	defer stuck.Close()
 	if falls, err := countFalls(stuck.URL, 0); err != nil || falls != batchCount-1 {
 		t.Errorf("got %d, %v", falls, err)
+	}
+}
+
+func TestOnlyAPagesFiguresAreRewritten(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "page.md")
+	for page, want := range map[string]string{
+		"top\n" + figuresStart + "old\n" + figuresEnd + "\nfoot\n": "top\n" + figuresStart + "\nnew\n\n" + figuresEnd + "\nfoot\n",
+		figuresEnd + "\n" + figuresStart:                           "",
+		"no comments":                                              "",
+	} {
+		if err := os.WriteFile(path, []byte(page), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := writePage(path, "new\n")
+		if got, _ := os.ReadFile(path); string(got) != cmp.Or(want, page) || (err != nil) != (want == "") {
+			t.Errorf("%q became %q, %v", page, got, err)
+		}
+	}
+}
+
+func TestABenchmarksMetricIsFoundByNameAndUnit(t *testing.T) {
+	const text = "goos: linux\nBenchmarkDay/a/hits-2 9 1 ns/op 2 MB\nBenchmarkDay/a/hit-2 \t 100 \t 31.5 ns/op 7 MB-most 1.25 MB\n"
+	if got, err := benchmarkMetric(text, "Day/a/hit", "MB"); got != 1.25 || err != nil {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if got, err := benchmarkMetric(text, "Day/a/miss", "MB"); err == nil {
+		t.Errorf("a benchmark that did not run gave %v", got)
 	}
 }

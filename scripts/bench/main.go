@@ -31,12 +31,15 @@ var sections = []section{
 	{"cost", measureCost},
 	{"connections", measureConnections},
 	{"fleet", measureFleet},
+	{"counters", measureCounters},
+	{"codes", measureCodes},
+	{"once", measureOnce},
 }
 
 type options struct {
-	repo, chartPath string
-	rounds, seconds int
-	sections        []section
+	repo, chartPath, docPath string
+	rounds, seconds          int
+	sections                 []section
 }
 
 func main() {
@@ -66,6 +69,7 @@ func parseOptions() (options, error) {
 	flag.IntVar(&o.rounds, "rounds", 12, "how many rounds each comparison has")
 	flag.IntVar(&o.seconds, "seconds", 1, "how long each server is loaded in a round")
 	flag.StringVar(&o.chartPath, "chart", "", "write an SVG chart of the rates to this `FILE`")
+	flag.StringVar(&o.docPath, "doc", "", "replace the figures in this Markdown `FILE`")
 	flag.StringVar(&o.repo, "repo", ".", "the `FOLDER` of firn's source")
 	flag.Parse()
 	switch {
@@ -75,6 +79,12 @@ func parseOptions() (options, error) {
 		return o, fmt.Errorf("--rounds %d: want 1 to 100", o.rounds)
 	case o.seconds < 1 || o.seconds > 60:
 		return o, fmt.Errorf("--seconds %d: want 1 to 60", o.seconds)
+	case o.docPath != "" && *wanted != all:
+		return o, errors.New("--doc replaces the whole table, so it needs every section: leave out --sections")
+	case o.docPath != "":
+		if _, _, err := splitPage(o.docPath); err != nil { // now, and not after minutes of work
+			return o, err
+		}
 	}
 	for name := range strings.SplitSeq(*wanted, ",") {
 		i := slices.Index(names, name)
@@ -110,10 +120,14 @@ func run(o options) error {
 			break // the rows so far are still worth printing
 		}
 	}
-	fmt.Printf("%s; %d rounds of %d s; %.0f s in all.\n\n%s",
+	figures := fmt.Sprintf("%s; %d rounds of %d s; %.0f s in all.\n\n%s",
 		describeMachine(), o.rounds, o.seconds, time.Since(start).Seconds(), results.markdown())
-	if failures != nil || o.chartPath == "" {
-		return failures
+	fmt.Print(figures)
+	if failures == nil && o.docPath != "" {
+		failures = writePage(o.docPath, figures)
 	}
-	return writeChart(o.chartPath, results.panels)
+	if failures == nil && o.chartPath != "" {
+		failures = writeChart(o.chartPath, results.panels)
+	}
+	return failures
 }

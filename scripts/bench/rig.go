@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +25,7 @@ type rig struct {
 	serverCore, loadCore int
 	zooKeeper            *storetest.ZooKeeper
 	servers              []*server
-	namesGiven           int
+	namesGiven           atomic.Int64
 }
 
 func newRig(ctx context.Context, o options) (*rig, error) {
@@ -36,10 +37,7 @@ func newRig(ctx context.Context, o options) (*rig, error) {
 	if r.dir, err = os.MkdirTemp("", "firn-bench-"); err != nil {
 		return nil, err
 	}
-	err = os.WriteFile(r.wrkScriptPath(), []byte(wrkScript), 0o600)
-	if err == nil {
-		_, err = output(r.goTool(ctx, "build", "-buildvcs=false", "-o", r.firnPath(), "./cmd/firn"))
-	}
+	_, err = output(r.goTool(ctx, "build", "-buildvcs=false", "-o", r.firnPath(), "./cmd/firn"))
 	if err == nil {
 		r.zooKeeper, err = storetest.StartZooKeeper(1)
 	}
@@ -55,13 +53,11 @@ func (r *rig) close() {
 	os.RemoveAll(r.dir)
 }
 
-func (r *rig) firnPath() string      { return filepath.Join(r.dir, "firn") }
-func (r *rig) wrkScriptPath() string { return filepath.Join(r.dir, "summary.lua") }
+func (r *rig) firnPath() string { return filepath.Join(r.dir, "firn") }
 
 // newName returns a name for a node, a file or a znode that this run has not used.
 func (r *rig) newName() string {
-	r.namesGiven++
-	return "bench" + strconv.Itoa(r.namesGiven)
+	return "bench" + strconv.FormatInt(r.namesGiven.Add(1), 10)
 }
 
 // goTool prepares a go command in firn's own module, so that the peers' dependencies play no part.

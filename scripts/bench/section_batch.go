@@ -75,10 +75,14 @@ func measureBatches(ctx context.Context, r *rig, out *report) error {
 	return nil
 }
 
-// batches counts IDs, not requests.
 func (r *rig) batches(ctx context.Context, node *server) trial {
+	return perValue(r.wrk(ctx, node.url(batchPath), usualConnections))
+}
+
+// perValue counts what is in the batches, not the requests.
+func perValue(batches trial) trial {
 	return func() (sample, error) {
-		s, err := r.wrk(ctx, node.url(batchPath), usualConnections)()
+		s, err := batches()
 		s.perSecond *= batchCount
 		return s, err
 	}

@@ -17,7 +17,7 @@ import (
 
 const startPatience = 30 * time.Second
 
-var httpClient = &http.Client{Timeout: 10 * time.Second}
+var httpClient = &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: usualConnections}}
 
 // server is a process that listens on loopback, pinned to the server's core.
 type server struct {
@@ -37,14 +37,18 @@ func (s *server) kill() {
 
 // startFirn starts a node in a new cluster, unless the flags name a --zk-root.
 func (r *rig) startFirn(ctx context.Context, flags ...string) (*server, error) {
-	name := r.newName()
 	if !slices.Contains(flags, "--zk-root") {
-		flags = append(flags, "--zk-root", "/"+name)
+		flags = append(flags, "--zk-root", "/"+r.newName())
 	}
+	return r.startNode(ctx, append(flags, "--zk", r.zooKeeper.Addr())...)
+}
+
+// startNode starts a node on the store that the flags name.
+func (r *rig) startNode(ctx context.Context, flags ...string) (*server, error) {
+	name := r.newName()
 	return r.start(ctx, issuesIDs, func(address string) []string {
 		return append([]string{
-			r.firnPath(), "serve", "--listen", address, "--zk", r.zooKeeper.Addr(),
-			"--name", name, "--data-dir", filepath.Join(r.dir, name),
+			r.firnPath(), "serve", "--listen", address, "--name", name, "--data-dir", filepath.Join(r.dir, name),
 		}, flags...)
 	})
 }
@@ -62,7 +66,7 @@ func (r *rig) start(ctx context.Context, ready func(*server) error, command func
 	var log bytes.Buffer
 	s.cmd = pinned(ctx, r.serverCore, command(s.address)...)
 	s.cmd.Stdout, s.cmd.Stderr = &log, &log
-	s.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FIRN_") })
+	s.cmd.Env = environWithoutFlags()
 	began := time.Now()
 	if err := s.cmd.Start(); err != nil {
 		return nil, err
@@ -85,6 +89,10 @@ func (r *rig) start(ctx context.Context, ready func(*server) error, command func
 	}
 	s.startup = time.Since(began)
 	return s, nil
+}
+
+func environWithoutFlags() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FIRN_") })
 }
 
 func (r *rig) stopServers() {

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -19,9 +21,18 @@ end
 
 // wrk loads a URL for one round. Any error status, broken connection or timeout fails the trial.
 func (r *rig) wrk(ctx context.Context, url string, connections int) trial {
+	return r.wrkScripted(ctx, url, connections, "")
+}
+
+// wrkScripted is wrk with some Lua that shapes the requests.
+func (r *rig) wrkScripted(ctx context.Context, url string, connections int, lua string) trial {
+	script := filepath.Join(r.dir, r.newName()+".lua")
 	return func() (sample, error) {
+		if err := os.WriteFile(script, []byte(wrkScript+lua), 0o600); err != nil {
+			return sample{}, err
+		}
 		text, err := output(pinned(ctx, r.loadCore, "wrk", "--threads", "1", "--connections", strconv.Itoa(connections),
-			"--duration", strconv.Itoa(r.seconds), "--script", r.wrkScriptPath(), url))
+			"--duration", strconv.Itoa(r.seconds), "--script", script, url))
 		if err != nil {
 			return sample{}, err
 		}
