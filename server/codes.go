@@ -56,7 +56,7 @@ func (s *service) inSpace(wait context.Context, ctx *fasthttp.RequestCtx, prefix
 
 // makeCodes is inSpace for the routes that hand codes out.
 func (s *service) makeCodes(ctx *fasthttp.RequestCtx, use spaceUser) error {
-	return s.awaitStore(func(wait context.Context) error { return s.inSpace(wait, ctx, codesPrefix, use) })
+	return s.awaitStore(ctx, func(wait context.Context) error { return s.inSpace(wait, ctx, codesPrefix, use) })
 }
 
 func (s *service) serveIssueCodes(ctx *fasthttp.RequestCtx) error {

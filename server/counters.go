@@ -107,7 +107,7 @@ func (s *service) nextRange(ctx *fasthttp.RequestCtx, tag string) (segment.Range
 func explainCounter(err error) *httpError {
 	switch {
 	case errors.Is(err, segment.ErrUnavailable) && errors.Is(err, errors.ErrUnsupported):
-		return refusal(fasthttp.StatusNotImplemented, codeNotSupported, "%s", strings.TrimPrefix(err.Error(), segment.ErrUnavailable.Error()+": "))
+		return notSupported(err, segment.ErrUnavailable)
 	case errors.Is(err, segment.ErrUnavailable):
 		return storeUnavailable(err)
 	case errors.Is(err, segment.ErrInvalid):
@@ -126,6 +126,11 @@ func explainCounter(err error) *httpError {
 
 func storeUnavailable(cause error) *httpError {
 	return unavailable(coordinator.CodeStoreUnavailable, "the store "+storeFault(cause)+"; try again, and see the node's log", 0)
+}
+
+// notSupported passes on a store's refusal, without the wrapper that calls it an outage.
+func notSupported(err, wrapper error) *httpError {
+	return refusal(fasthttp.StatusNotImplemented, codeNotSupported, "%s", strings.TrimPrefix(err.Error(), wrapper.Error()+": "))
 }
 
 // storeFault gives the kind of a failure in place of its text, which may name hosts, users and tables.

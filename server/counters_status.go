@@ -36,7 +36,7 @@ func (s *service) reportCounters() *countersReport {
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
 	tags := s.Counters.Status()
-	report := &countersReport{Tags: len(tags), Waiting: len(s.storeWaits), Top: []tagReport{}}
+	report := &countersReport{Tags: len(tags), Waiting: len(s.counterGate.slots), Top: []tagReport{}}
 	for _, tag := range tags {
 		report.Issued += tag.Served
 		report.Buffered += tag.Buffered

@@ -61,7 +61,7 @@ func (s *service) serveKeyed(ctx *fasthttp.RequestCtx, serve handler) error {
 	}
 	defer memory.release()
 	// One wait covers the claim and the finish, so that a busy node never refuses the finish.
-	return s.awaitStore(func(wait context.Context) error {
+	return s.awaitStore(ctx, func(wait context.Context) error {
 		outcome, err := s.Once.Claim(wait, key, fingerprint, keyedHold)
 		switch {
 		case err != nil:

@@ -18,7 +18,7 @@ type missLimit struct{ *allowances }
 
 // lookUp is inSpace for the routes whose answer tells whether a code exists.
 func (s *service) lookUp(ctx *fasthttp.RequestCtx, prefix string, use spaceUser) error {
-	return s.awaitStore(func(wait context.Context) error {
+	return s.awaitStore(ctx, func(wait context.Context) error {
 		find := func() error { return s.inSpace(wait, ctx, prefix, use) }
 		if s.misses == nil {
 			return find()

@@ -35,7 +35,7 @@ func (s *service) serveOnce(ctx *fasthttp.RequestCtx) error {
 	if err != nil {
 		return err
 	}
-	return s.awaitStore(func(wait context.Context) error {
+	return s.awaitStore(ctx, func(wait context.Context) error {
 		if ctx.IsPost() {
 			return s.claim(wait, ctx, key)
 		}
@@ -93,7 +93,7 @@ func (s *service) endClaim(wait context.Context, ctx *fasthttp.RequestCtx, key o
 func explainOnce(err error) *httpError {
 	switch {
 	case errors.Is(err, once.ErrUnavailable) && errors.Is(err, errors.ErrUnsupported):
-		return errNoLedger
+		return notSupported(err, once.ErrUnavailable)
 	case errors.Is(err, once.ErrUnavailable):
 		return storeUnavailable(err)
 	case errors.Is(err, once.ErrInvalid):

@@ -67,6 +67,13 @@ func TestOnceKeysAreBytes(t *testing.T) {
 	s.do("GET /once/s/k").wantError(405, codeMethodNotAllowed, "POST")
 }
 
+func TestAKeyedRequestTakesOneSlot(t *testing.T) {
+	s := bind(t)
+	s.limits.storeWaits = 1
+	s.runOn(stocked(t).backend(t))
+	s.upload("POST /codes/link", "value", keyed("k")).wantOK()
+}
+
 func TestLedgerFaults(t *testing.T) {
 	store := stocked(t)
 	s, bare := bind(t), bind(t).run(startNode(t))
@@ -74,8 +81,8 @@ func TestLedgerFaults(t *testing.T) {
 	s.runOn(store.backend(t))
 	for _, line := range []string{"POST /once/s/k", "GET /id"} {
 		bare.do(line, keyed("k")).wantError(501, codeNotSupported, "--db")
-		store.fail("Claim", fmt.Errorf("no ledger: %w", errors.ErrUnsupported))
-		s.do(line, keyed("k")).wantError(501, codeNotSupported, "--db")
+		store.fail("Claim", fmt.Errorf("another database: %w", errors.ErrUnsupported))
+		s.do(line, keyed("k")).wantError(501, codeNotSupported, "another database")
 		store.fail("Claim", errors.New("denied to admin@db7"))
 		if body := s.do(line, keyed("k")).wantError(503, "store_unavailable", "store failed").wantHeader("Retry-After", "1").body; strings.Contains(body, "db7") {
 			t.Fatalf("the store's text shows in %s", body)

@@ -98,7 +98,9 @@ func negotiate(ctx *fasthttp.RequestCtx, asJSON *shape) (*shape, error) {
 	if isJSON {
 		chosen = asJSON
 	}
-	ctx.SetContentType(chosen.contentType)
+	if isJSON || ctx.IsHead() { // plain text is fasthttp's default where there is a body
+		ctx.SetContentType(chosen.contentType)
+	}
 	return chosen, nil
 }
 
@@ -117,6 +119,9 @@ func wantsJSON(ctx *fasthttp.RequestCtx) (bool, error) {
 
 // acceptsJSON reports whether an Accept header names JSON with a weight above zero.
 func acceptsJSON(accept []byte) bool {
+	if len(accept) < len(contentTypeJSON) {
+		return false
+	}
 	for choice := range bytes.SplitSeq(accept, []byte(",")) {
 		mediaType, parameters, _ := bytes.Cut(choice, []byte(";"))
 		if !bytes.EqualFold(bytes.TrimSpace(mediaType), []byte(contentTypeJSON)) {

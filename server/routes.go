@@ -38,8 +38,7 @@ type service struct {
 	batches, counterBatches, codeBatches batchSlots
 	codeMemory, keyedMemory              budget
 	usage                                usageCache
-	counterGate, storeGate               *gate         // the second is for codes and keys
-	storeWaits                           chan struct{} // the slots of counterGate, which /status counts
+	counterGate, storeGate               *gate // the second is for codes and keys
 	storeLog                             zerolog.Logger
 	surveying                            sync.Mutex // one survey of the counters at a time bounds their memory
 }
@@ -58,7 +57,6 @@ func newService(options Options, limits limits, backend Backend, conns *connecti
 		counterGate:    newGate(limits.storeWaits, &conns.lag),
 		storeLog:       sparingly(options.Log),
 	}
-	s.storeWaits = s.counterGate.slots
 	s.usage = usageCache{codes: backend.Codes, maxAge: limits.usageMaxAge, explain: s.translate}
 	if options.RateLimit > 0 {
 		s.requests = newAllowances(options.RateLimit, time.Second, limits.callers)

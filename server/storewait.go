@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/valyala/fasthttp"
+
 	"github.com/firn-id/firn/coordinator"
 )
 
@@ -52,10 +54,18 @@ func (w *storeWait) end() {
 	storeWaits.Put(w)
 }
 
+type storeWaitKey struct{}
+
 // awaitStore gives call a storeWait for packages that derive contexts from it. Deriving one takes the
 // slot. It is not pooled, since a store's driver may look at a derived context after the call.
-func (s *service) awaitStore(call func(wait context.Context) error) error {
+// A call within a call shares it, or requests that hold one slot could starve each other of a second.
+func (s *service) awaitStore(ctx *fasthttp.RequestCtx, call func(wait context.Context) error) error {
+	if outer, ok := ctx.UserValue(storeWaitKey{}).(*storeWait); ok {
+		return call(outer)
+	}
 	wait := &storeWait{Context: context.Background(), slots: s.storeGate}
+	ctx.SetUserValue(storeWaitKey{}, wait)
+	defer ctx.RemoveUserValue(storeWaitKey{})
 	defer wait.freeSlot()
 	err := call(wait)
 	if wait.held {
