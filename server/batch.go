@@ -100,7 +100,7 @@ func (s batchSlots) send(ctx *fasthttp.RequestCtx, shape *shape, values values, 
 func (b *batch) WriteTo(w io.Writer) (written int64, err error) {
 	buffer, _ := chunks.Get().(*chunk)
 	defer chunks.Put(buffer)
-	text := append(buffer[:0], b.shape.head...)
+	text := buffer[:copy(buffer[:], b.shape.head)]
 	for left := b.count; left > 0 && err == nil; left -= chunkCount {
 		text = b.values.appendNext(text, min(left, chunkCount), b.shape.separator)
 		if left <= chunkCount {

@@ -34,9 +34,9 @@ func plainTag(name string) segment.Tag { return segment.Tag{Name: name, Next: 1,
 
 func increment(tag segment.Tag) (int64, error) { return tag.Next + 1, nil }
 
-func readTag(t *testing.T, s *Store, name string) segment.Tag {
+func readOrder(t *testing.T, s *Store) segment.Tag {
 	t.Helper()
-	tag, err := segment.Read(t.Context(), s, name)
+	tag, err := segment.Read(t.Context(), s, "order")
 	check(t, err)
 	return tag
 }
@@ -89,7 +89,7 @@ func stallWithALock(t *testing.T, address string) (verify func(*testing.T)) {
 	stalled.exec("UPDATE leaf_alloc SET max_id = 100")
 	check(t, stalled.err)
 	return func(t *testing.T) {
-		next := readTag(t, peer, "order").Next
+		next := readOrder(t, peer).Next
 		if stalled.exec("COMMIT"); next != 1 || stalled.err == nil {
 			t.Errorf("the tag is at %d and the late commit gave %v, want 1 and an error", next, stalled.err)
 		}
@@ -222,7 +222,7 @@ func testOutages(t *testing.T, server *storetest.Database, address string) {
 		}
 		check(t, server.Thaw())
 	}
-	readTag(t, s, "order")
+	readOrder(t, s)
 	check(t, server.Freeze())
 	var group errgroup.Group
 	for range 2 * maxConnections {
@@ -242,13 +242,13 @@ func testOutages(t *testing.T, server *storetest.Database, address string) {
 	// One store meets the outage, and the other only its dead connections afterwards.
 	idle := openURL(t, address)
 	check(t, s.UpdateTag(t.Context(), "order", increment))
-	readTag(t, idle, "order")
+	readOrder(t, idle)
 	storeOneOfEach(t, s)
 	server.Kill()
 	wantNoPassword(t, s.UpdateTag(t.Context(), "order", increment), address)
 	check(t, server.Start())
 	for _, store := range []*Store{s, idle} {
-		if next := readTag(t, store, "order").Next; next != 2 {
+		if next := readOrder(t, store).Next; next != 2 {
 			t.Errorf("after a restart the tag is at %d, want 2", next)
 		}
 	}

@@ -47,7 +47,7 @@ func TestDatabasesFreezeRestartAndDieWithTheirParent(t *testing.T) {
 }
 
 func freezeAndRestart(t *testing.T, d *Database) {
-	if d.NewURL(t) == d.NewURL(t) {
+	if first, second := d.NewURL(t), d.NewURL(t); first == second {
 		t.Fatal("two databases have one URL")
 	}
 	kill := func() error { d.Kill(); return nil }

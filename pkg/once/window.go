@@ -130,8 +130,8 @@ func (w *Window) Add(id int64) {
 	defer w.writing.Unlock()
 
 	period := w.config.Span / generations
-	if rotations := w.now().Sub(w.rotatedAt) / period; rotations > 0 {
-		w.rotatedAt = w.rotatedAt.Add(rotations * period)
+	if rotations := int64(w.now().Sub(w.rotatedAt) / period); rotations > 0 {
+		w.rotatedAt = w.rotatedAt.Add(time.Duration(rotations) * period)
 		w.rebuild(uint8(min(rotations, generations+1)))
 	}
 	w.reading.Lock()

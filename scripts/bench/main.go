@@ -25,6 +25,7 @@ type section struct {
 
 var sections = []section{
 	{"id", measureSingles},
+	{"tokens", measureTokens},
 	{"batch", measureBatches},
 	{"generator", measureGenerator},
 	{"client", measureClient},

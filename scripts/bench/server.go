@@ -45,8 +45,11 @@ func (r *rig) startFirn(ctx context.Context, flags ...string) (*server, error) {
 
 // startNode starts a node on the store that the flags name.
 func (r *rig) startNode(ctx context.Context, flags ...string) (*server, error) {
-	name := r.newName()
-	return r.start(ctx, issuesIDs, func(address string) []string {
+	name, ready := r.newName(), issuesIDs
+	if slices.Contains(flags, "--tokens-file") {
+		ready = answers("/readyz")
+	}
+	return r.start(ctx, ready, func(address string) []string {
 		return append([]string{
 			r.firnPath(), "serve", "--listen", address, "--name", name, "--data-dir", filepath.Join(r.dir, name),
 		}, flags...)
@@ -102,9 +105,13 @@ func (r *rig) stopServers() {
 	r.servers = nil
 }
 
-func issuesIDs(s *server) error {
-	_, err := get(s.url("/id"))
-	return err
+var issuesIDs = answers("/id")
+
+func answers(path string) func(*server) error {
+	return func(s *server) error {
+		_, err := get(s.url(path))
+		return err
+	}
 }
 
 func get(url string) (string, error) {

@@ -172,7 +172,7 @@ func (c trio) testSecretKey(t *testing.T) {
 // depends on what comes before and after, so it has the middle at each of the three alignments.
 func spellings(key []byte) []string {
 	digits := hex.EncodeToString(key)
-	forms := []string{string(key), fmt.Sprint(key), digits, strings.ToUpper(digits)}
+	forms := []string{string(key), fmt.Sprintf("%d", key), digits, strings.ToUpper(digits)}
 	for _, data := range [][]byte{key, []byte(digits)} {
 		for skip := range 3 {
 			forms = append(forms, base64.StdEncoding.EncodeToString(data[skip:skip+12]), base64.URLEncoding.EncodeToString(data[skip:skip+12]))

@@ -24,7 +24,7 @@ func (c trio) testNames(t *testing.T) {
 	wantValues(t, n, "orders", 1, 2, 3)
 	wantOneComplaint(t, tryTag(t, c.store, "create", "Orders"), 1, "exists")
 	wantAnswer(t, n, "/seq/Orders", http.StatusNotFound)
-	for name, escaped := range map[string]string{"a/b": "a%2Fb", `o'r"s`: "o%27r%22s", "订单": "%E8%AE%A2%E5%8D%95", "orders ": "orders%20"} {
+	for name, escaped := range map[string]string{"a/b": "a%2Fb", `o'r"s`: "o%27r%22s", "订单": "%E8%AE%A2%E5%8D%95", "orders" + " ": "orders%20"} {
 		wantOneComplaint(t, tryTag(t, c.store, "create", name), 2, "ASCII letters")
 		wantAnswer(t, n, "/seq/"+escaped, http.StatusBadRequest, "ASCII letters")
 	}

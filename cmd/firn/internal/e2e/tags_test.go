@@ -96,7 +96,7 @@ func awaitValue(t *testing.T, n *node, tag string) int64 {
 }
 
 // wantAnswer demands a refusal with the status, and the words in its message.
-func wantAnswer(t *testing.T, n *node, path string, status int, words ...string) *harness.Refusal {
+func wantAnswer(t *testing.T, n *node, path string, status int, words ...string) harness.Refusal {
 	t.Helper()
 	body, err := n.Get(t.Context(), path)
 	refusal, ok := errors.AsType[*harness.Refusal](err)
@@ -104,7 +104,7 @@ func wantAnswer(t *testing.T, n *node, path string, status int, words ...string)
 		t.Fatalf("%s gave %.80q, %v; want %d", path, body, err, status)
 	}
 	must(t, lacks(refusal.Message, words...))
-	return refusal
+	return *refusal
 }
 
 // wantNoPassword searches the node's log and pages, and further texts, for the password in an address.
