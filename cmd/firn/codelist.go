@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,8 +24,9 @@ func listSpaces(c *cli.Context) error {
 			usages, err = shortcode.ListSpaces(ctx, catalog)
 			return err
 		})
+		unlisted := err
 		switch {
-		case err != nil:
+		case len(usages) == 0 && err != nil:
 		case len(usages) == 0:
 			printNote(c, "there are no code spaces; make one with firn code create NAME")
 		case c.Bool("json"):
@@ -37,7 +39,7 @@ func listSpaces(c *cli.Context) error {
 				printNote(c, fmt.Sprintf("warning: code space %s %s", usage.Name, crowdedAdvice))
 			}
 		}
-		return err
+		return cmp.Or(unlisted, err)
 	})
 }
 

@@ -150,24 +150,30 @@ type Usage struct {
 // Share returns the part of the space that is reserved, from 0 to 1.
 func (u Usage) Share() float64 { return min(float64(u.Reserved)/float64(u.end()), 1) }
 
-// ListSpaces returns the usage of every space, in order of name.
+// ListSpaces returns the usage of every space, in order of name. A definition that it cannot read
+// gives an error beside the other spaces, and any other failure an error alone.
 func ListSpaces(ctx context.Context, catalog Catalog) ([]Usage, error) {
 	tags, err := catalog.TagNames(ctx)
 	if err != nil {
 		return nil, err
 	}
 	slices.Sort(tags)
-	usages := []Usage{}
+	usages, unreadable := []Usage{}, error(nil)
 	for _, tagName := range tags {
 		name, isSpace := strings.CutPrefix(tagName, CounterPrefix)
 		if !isSpace || CheckName(name) != nil {
 			continue
 		}
-		space, err := loadSpace(ctx, catalog, name)
+		data, err := catalog.SpaceDefinition(ctx, name)
 		if errors.Is(err, ErrUnknownSpace) {
 			continue
 		} else if err != nil {
 			return nil, err
+		}
+		space, err := parseSpace(name, data)
+		if err != nil {
+			unreadable = errors.Join(unreadable, err)
+			continue
 		}
 		tag, err := segment.Read(ctx, catalog, tagName)
 		if err != nil {
@@ -176,7 +182,7 @@ func ListSpaces(ctx context.Context, catalog Catalog) ([]Usage, error) {
 		space.Format.Key = Key{}
 		usages = append(usages, Usage{space, tag.Next})
 	}
-	return usages, nil
+	return usages, unreadable
 }
 
 func loadSpace(ctx context.Context, catalog Catalog, name string) (Space, error) {
