@@ -12,6 +12,8 @@ source scripts/lib/common.sh
 packages=(
 	gcc libc6-dev # the race detector links through cgo
 	zookeeper mariadb-server postgresql redis-server
+	chromium   # runs the status page
+	prometheus # its promtool checks the alert rules
 )
 
 require_go

@@ -20,13 +20,15 @@ type statusReport struct {
 	Cluster string       `json:"cluster"`
 	Layout  layoutReport `json:"layout"`
 
-	UptimeMs  int64 `json:"uptimeMs"`
-	IDsIssued int64 `json:"idsIssued"`
+	EpochEndMs int64 `json:"epochEndMs"`
+	UptimeMs   int64 `json:"uptimeMs"`
+	IDsIssued  int64 `json:"idsIssued"`
 
 	Workers       []int64 `json:"workers"`
 	Spares        []int64 `json:"spares"`
 	SpareShortage string  `json:"spareShortage,omitempty"`
 	FreeWorkers   int64   `json:"freeWorkers"`
+	WorkersLimit  int64   `json:"workersLimit"`
 	LeaseSeconds  int64   `json:"leaseSeconds"`
 
 	OnRollback   coordinator.Policy `json:"onRollback"`
@@ -47,8 +49,6 @@ type layoutReport struct {
 	Fields  string `json:"fields"`
 	EpochMs int64  `json:"epochMs"`
 	UnitMs  int64  `json:"unitMs"`
-	EndMs   int64  `json:"endMs"`
-	Workers int64  `json:"workers"`
 }
 
 type rollbackReport struct {
@@ -83,7 +83,9 @@ func (s *service) report() statusReport {
 		Name:           status.Name,
 		Version:        s.options.Version,
 		Cluster:        status.Cluster,
-		Layout:         layoutReport{layout.String(), layout.Epoch().UnixMilli(), layout.Unit().Milliseconds(), layout.End().UnixMilli(), layout.Workers()},
+		Layout:         layoutReport{layout.String(), layout.Epoch().UnixMilli(), layout.Unit().Milliseconds()},
+		EpochEndMs:     layout.End().UnixMilli(),
+		WorkersLimit:   layout.Workers(),
 		UptimeMs:       time.Since(s.metrics.started).Milliseconds(),
 		IDsIssued:      s.metrics.issued.Load(),
 		Workers:        status.Workers,

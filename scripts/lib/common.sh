@@ -39,6 +39,7 @@ evidence_of() {
 	libc6-dev) echo /usr/include/stdlib.h ;;
 	mariadb-server) echo /usr/sbin/mariadbd ;;
 	postgresql) printf '%s\n' /usr/lib/postgresql/*/bin/postgres | tail -n 1 ;;
+	prometheus) echo promtool ;;
 	zookeeper) echo /usr/share/zookeeper/bin/zkCli.sh ;;
 	*) echo "$1" ;;
 	esac

@@ -1,0 +1,102 @@
+# Prometheus alert rules for firn, explained in docs/monitoring.md. They expect the scrape job to be
+# named firn. Check a change with: promtool test rules alerts_test.yml
+groups:
+  - name: firn
+    rules:
+      - alert: FirnDown
+        expr: up{job="firn"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped."
+
+      - alert: FirnNotReady
+        expr: firn_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot issue IDs; /status says why."
+
+      - alert: FirnStoreUnreachable
+        expr: firn_store_connected == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its store, and is living on its lease."
+
+      # Measured against the node's own lease, so that it suits any --lease.
+      - alert: FirnLeaseRunningOut
+        expr: firn_lease_seconds < max_over_time(firn_lease_seconds[1d]) / 2 and firn_store_connected == 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} stops issuing in {{ $value | humanizeDuration }} unless its store returns."
+
+      - alert: FirnStoreErrors
+        expr: increase(firn_store_errors_total[5m]) > 3 and firn_store_connected == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The heartbeats of {{ $labels.instance }} keep failing."
+
+      - alert: FirnStoreSlow
+        expr: rate(firn_store_call_duration_seconds_sum[5m]) / rate(firn_store_call_duration_seconds_count[5m]) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store takes {{ $value | humanizeDuration }} to answer {{ $labels.instance }}."
+
+      - alert: FirnClockRollback
+        expr: increase(firn_rollbacks_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} went back; check its time service."
+
+      - alert: FirnClockSkew
+        expr: abs(firn_clock_skew_seconds) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} is {{ $value | humanizeDuration }} from the store's."
+
+      - alert: FirnWorkersRunningOut
+        expr: firn_free_workers / firn_workers_limit < 0.25 and firn_ready == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} sees only {{ $value | humanizePercentage }} of the worker IDs free."
+
+      - alert: FirnEpochRunningOut
+        expr: firn_epoch_remaining_seconds < 365 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The layout of {{ $labels.instance }} runs out of time within a year."
+
+      - alert: FirnCounterFailing
+        expr: firn_counter_tags_failing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot refill some counters; /status names them."
+
+      - alert: FirnCounterDry
+        expr: firn_counter_tags_dry > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has a counter with no values left; /status names it."
+
+      # Every node reports the same figure, hence one alert per space.
+      - alert: FirnCodeSpaceCrowded
+        expr: max without (instance) (firn_code_space_used_ratio) >= 0.7
+        labels: {severity: warning}
+        annotations:
+          summary: "Code space {{ $labels.space }} is {{ $value | humanizePercentage }} used."
+
+      - alert: FirnRequestsFailing
+        expr: >
+          sum without (route, status) (rate(firn_http_requests_total{status=~"5..", route!="/readyz"}[5m]))
+          / sum without (route, status) (rate(firn_http_requests_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its requests."

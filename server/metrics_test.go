@@ -1,0 +1,75 @@
+package server
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+const deployDir = "../scripts/deploy/"
+
+// requireTool skips the test if a program is missing, or fails it under FIRN_TEST_REQUIRE_SERVERS=1.
+func requireTool(t *testing.T, name string) {
+	t.Helper()
+	_, err := exec.LookPath(name)
+	if err != nil && os.Getenv("FIRN_TEST_REQUIRE_SERVERS") != "1" {
+		t.Skip(err)
+	}
+	must(t, err)
+}
+
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
+}
+
+// everyMetric scrapes a node that has all features in use.
+func everyMetric(t *testing.T) string {
+	t.Helper()
+	s := stocked(t).serve(t)
+	s.do("GET /nowhere")
+	s.awaitMetric("firn_code_spaces 4")
+	return s.do("GET /metrics").body
+}
+
+func TestPromtool(t *testing.T) {
+	requireTool(t, "promtool")
+	for _, args := range []string{"check rules alerts.yml", "test rules alerts_test.yml"} {
+		promtool := exec.CommandContext(t.Context(), "promtool", strings.Fields(args)...)
+		promtool.Dir = deployDir
+		if output, err := promtool.CombinedOutput(); err != nil {
+			t.Errorf("promtool %s: %v\n%s", args, err, output)
+		}
+	}
+}
+
+func TestAlertsAndManualMatchTheMetrics(t *testing.T) {
+	metrics, rules, manual := everyMetric(t), readText(t, deployDir+"alerts.yml"), readText(t, "../docs/monitoring.md")
+	all := func(pattern, text string) [][]string {
+		found := regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1)
+		if len(found) == 0 {
+			t.Fatalf("nothing matches %s", pattern)
+		}
+		return found
+	}
+	for _, name := range all(`firn_\w+`, rules) {
+		if !regexp.MustCompile(`(?m)^` + name[0] + `[ {]`).MatchString(metrics) {
+			t.Errorf("the rules use %s, which is not exported", name[0])
+		}
+	}
+	for _, name := range all(`# TYPE (\w+)`, metrics) {
+		if !strings.HasPrefix(name[1], "firn_process_") && !strings.Contains(manual, "`"+name[1]) {
+			t.Errorf("the manual lacks %s", name[1])
+		}
+	}
+	tests := readText(t, deployDir+"alerts_test.yml")
+	for _, name := range all(`alert: (\w+)`, rules) {
+		if !strings.Contains(tests, "alertname: "+name[1]+"\n") || !strings.Contains(manual, "`"+name[1]+"`") {
+			t.Errorf("%s needs a test and a line in the manual", name[1])
+		}
+	}
+}

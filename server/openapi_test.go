@@ -1,0 +1,158 @@
+package server
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+)
+
+type apiDescription struct {
+	Paths      map[string]map[string]json.RawMessage
+	Components map[string]map[string]json.RawMessage
+}
+
+func (s *testServer) description() apiDescription {
+	var api apiDescription
+	must(s.t, json.Unmarshal([]byte(s.do("GET /openapi.json").wantOK().wantHeader("Content-Type", contentTypeJSON).body), &api))
+	return api
+}
+
+// resolve follows a $ref, if raw is one, and decodes what it finds.
+func resolve[T any](t *testing.T, api apiDescription, raw json.RawMessage) (value T) {
+	t.Helper()
+	var link struct {
+		Ref string `json:"$ref"`
+	}
+	must(t, json.Unmarshal(raw, &link))
+	if kind, name, ok := strings.Cut(strings.TrimPrefix(link.Ref, "#/components/"), "/"); ok {
+		raw = api.Components[kind][name]
+	}
+	must(t, json.Unmarshal(raw, &value))
+	return value
+}
+
+var pathParameter = regexp.MustCompile(`\{\w+\}`)
+
+func routeTable() []route {
+	limits := defaultLimits()
+	return newService(Options{}, limits, Backend{}, newConnections(limits, zerolog.Nop())).routes[:]
+}
+
+func TestOpenAPIMatchesTheRoutes(t *testing.T) {
+	api, routes := bind(t).run(startNode(t)).description(), routeTable()
+	for _, route := range routes[routeOther+1:] {
+		want := slices.Sorted(slices.Values(route.methods))
+		if want == nil {
+			want = []string{"GET", "HEAD", "POST"} // of any method, those that clients use
+		}
+		delete(api.Paths[route.pattern], "parameters")
+		if got := slices.Sorted(maps.Keys(api.Paths[route.pattern])); !slices.EqualFunc(got, want, strings.EqualFold) {
+			t.Errorf("%s is described with %v, and takes %v", route.pattern, got, want)
+		}
+	}
+	for path := range api.Paths {
+		if got := routes[match([]byte(pathParameter.ReplaceAllString(path, "1")))].pattern; got != path {
+			t.Errorf("%s is described, but leads to %s", path, got)
+		}
+	}
+	for _, ref := range regexp.MustCompile(`"#/components/(\w+)/(\w+)"`).FindAllStringSubmatch(string(openAPIDocument), -1) {
+		if api.Components[ref[1]][ref[2]] == nil {
+			t.Errorf("%s leads nowhere", ref[0])
+		}
+	}
+}
+
+func TestOpenAPIMatchesTheAnswers(t *testing.T) {
+	store, routes := stocked(t), routeTable()
+	backend := store.backend(t)
+	backend.Workers = fixedWorkers(manyWorkers(1))
+	full := bind(t).runOn(backend)
+	bare := bind(t).run(faulty{backend.IDs, func() error { return errStopping }})
+	api := full.description()
+
+	succeeded := map[string]bool{}
+	check := func(s *testServer, line, body string) reply {
+		t.Helper()
+		got := s.upload(line, body, "Accept: application/json")
+		method, target, _ := strings.Cut(line, " ")
+		path, _, _ := strings.Cut(target, "?")
+		pattern := routes[match([]byte(path))].pattern
+		operation := resolve[struct{ Responses map[string]json.RawMessage }](t, api, api.Paths[pattern][strings.ToLower(method)])
+		described := operation.Responses[strconv.Itoa(got.status)]
+		if described == nil {
+			t.Fatalf("%s: status %d is not described: %s", line, got.status, got.body)
+		}
+		content := resolve[struct {
+			Content map[string]struct{ Schema json.RawMessage }
+		}](t, api, described).Content
+		kind, _, _ := strings.Cut(got.header.Get("Content-Type"), ";")
+		if media, ok := content[kind]; !ok && got.body != "" || kind == contentTypeJSON && !fits(t, api, media.Schema, []byte(got.body)) {
+			t.Errorf("%s: this %s is not as described: %s", line, kind, got.body)
+		}
+		succeeded[pattern] = succeeded[pattern] || got.status < 400
+		return got
+	}
+
+	link := full.upload("POST /codes/link", "https://example.com/").line()
+	text := full.upload("POST /codes/link", "no address").line()
+	token := check(full, "POST /once/pay/1", "").field("token")
+	for _, line := range []string{
+		"GET /id", "GET /id?format=text", "GET /id?format=x", "GET /ids?count=2", "GET /ids?count=0", "GET /uuid", "GET /uuid?count=2", "GET /uuid?version=5",
+		"GET /decode/1", "GET /decode/x", "GET /seq/order", "GET /seq/none", "GET /range/order", "GET /range/none",
+		"POST /codes/invite", "POST /codes/none", "POST /codes/ref", "POST /codes/tiny?count=40000", "GET /codes/ref/encode/1", "GET /codes/link/encode/1",
+		"GET /codes/link/" + link, "GET /s/link/" + link, "GET /s/link/" + text, "DELETE /codes/link/" + link, "GET /codes/link/" + link, "GET /s/link/" + link,
+		"POST /once/pay/1", "PUT /once/pay/1?token=" + token, "POST /once/pay/1", "DELETE /once/pay/1?token=" + token, "POST /once/pay/2?hold=x",
+		"GET /healthz", "GET /readyz", "GET /status", "GET /workers", "GET /metrics", "GET /", "GET /cache", "GET /db", "GET /openapi.json",
+		"GET /api/snowflake/get/k", "POST /api/segment/get/order", "GET /decodeSnowflakeId?snowflakeId=1", "GET /decodeSnowflakeId",
+		"GET /tinyid/id/nextId?bizType=order", "GET /tinyid/id/nextIdSimple?bizType=order",
+		"GET /tinyid/id/nextSegmentId?bizType=order", "GET /tinyid/id/nextSegmentIdSimple?bizType=order",
+	} {
+		check(full, line, "")
+		check(bare, line, "")
+	}
+	check(full, "POST /codes/link", strings.Repeat("x", maxBodyBytes+1))
+	for path := range api.Paths {
+		if !succeeded[path] {
+			t.Errorf("no request to %s succeeded; add one above", path)
+		}
+	}
+}
+
+// fits reports whether a JSON value has its schema's type, its required fields, and no others.
+func fits(t *testing.T, api apiDescription, rawSchema, value json.RawMessage) bool {
+	t.Helper()
+	schema := resolve[struct {
+		Type       string
+		Required   []string
+		Properties map[string]json.RawMessage
+		Items      json.RawMessage
+		OneOf      []json.RawMessage
+	}](t, api, rawSchema)
+	switch schema.Type {
+	case "string":
+		return json.Unmarshal(value, new(string)) == nil
+	case "integer":
+		return json.Unmarshal(value, new(int64)) == nil
+	case "array":
+		var items []json.RawMessage
+		return json.Unmarshal(value, &items) == nil && !slices.ContainsFunc(items, func(item json.RawMessage) bool { return !fits(t, api, schema.Items, item) })
+	case "object":
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(value, &fields) != nil {
+			return false
+		}
+		for name, field := range fields {
+			if described := schema.Properties[name]; schema.Properties != nil && (described == nil || !fits(t, api, described, field)) {
+				return false
+			}
+		}
+		return !slices.ContainsFunc(schema.Required, func(name string) bool { return fields[name] == nil })
+	}
+	return schema.OneOf == nil || slices.ContainsFunc(schema.OneOf, func(choice json.RawMessage) bool { return fits(t, api, choice, value) })
+}
