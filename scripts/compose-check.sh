@@ -8,10 +8,14 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/lib/common.sh
+source scripts/lib/docker.sh
 
 servers=(zk1 zk2 zk3)
 nodes=(firn1 firn2 firn3)
 ids_per_node=10000
+# "firn next" asks for this many IDs in one call.
+ids_per_call=100000
+max_calls_per_client=1000
 
 # Names and ports of this run alone, so that it can run beside a real cluster.
 project=firn-check-$$-$RANDOM
@@ -26,28 +30,14 @@ clean_up() {
 	set +e
 	((status == 0)) || compose logs --tail 10 >&2
 	say "cleaning up"
+	stop_clients 2>/dev/null
 	compose down --volumes >"$dir/down.log" 2>&1 || cat "$dir/down.log" >&2
 	# The build stage's layers have no name, but inherit the Debian image's label.
-	docker image prune --force --filter "label=firn-check=$project" >/dev/null
+	docker image prune --force --filter "label=firn-check=$debian_image" >/dev/null
 	docker image rm "$FIRN_IMAGE" "$ZOOKEEPER_IMAGE" "$GO_IMAGE" "$debian_image" >/dev/null 2>&1
 	chmod -R u+w "$dir"
 	rm -rf "$dir"
 	exit "$status"
-}
-
-# Prints the path of a Debian root file system with ZooKeeper's jars. It takes
-# minutes to make, so it is kept between runs.
-debian_root() {
-	local archive=${XDG_CACHE_HOME:-$HOME/.cache}/firn/bookworm-zookeeper.tar
-	if [[ ! -f $archive ]]; then
-		require_packages mmdebstrap debian-archive-keyring
-		say "making $archive"
-		as_root nice mmdebstrap --quiet --variant=apt \
-			--include=ca-certificates,default-jre-headless,libzookeeper-java bookworm - >"$dir/debian.tar"
-		mkdir -p "${archive%/*}"
-		mv "$dir/debian.tar" "$archive"
-	fi
-	echo "$archive"
 }
 
 # build_standin NAME IMAGE CONTEXT
@@ -57,10 +47,8 @@ build_standin() {
 }
 
 make_standins() {
-	local archive
-	archive=$(debian_root)
 	say "making the stand-in images"
-	docker import --change "LABEL firn-check=$project" "$archive" "$debian_image" >/dev/null
+	import_debian "$debian_image" "$dir"
 	build_standin zookeeper "$ZOOKEEPER_IMAGE" scripts/standins
 
 	mkdir "$dir/go"
@@ -72,7 +60,7 @@ make_standins() {
 	build_standin go "$GO_IMAGE" "$dir/go"
 }
 
-inspect() { docker inspect --format "$2" "$(compose ps --quiet "$1")"; }
+inspect() { docker inspect --format "$2" "$(compose ps --all --quiet "$1")"; }
 
 is_healthy() { [[ $(inspect "$1" '{{.State.Health.Status}}') == healthy ]]; }
 
@@ -143,9 +131,74 @@ check_recreation() {
 	say "ok: the nodes kept their worker IDs across down and up"
 }
 
+# start_clients runs a "firn next" per node that prefers that node and knows the
+# others. Each is held to two calls a second by how fast its output is read.
+start_clients() {
+	local i urls
+	for i in "${!nodes[@]}"; do
+		urls=$(printf '%s:8080,' "${nodes[@]:i}" "${nodes[@]:0:i}")
+		: >"$dir/${nodes[i]}.calls"
+		# With that --dns, the name of a stopped node is not looked up beyond Docker.
+		docker run --rm --name "$project-client-${nodes[i]}" --network "${project}_default" \
+			--dns 127.0.0.1 --log-driver none --no-healthcheck \
+			"$FIRN_IMAGE" next --url "${urls%,}" --count $((ids_per_call * max_calls_per_client)) |
+			CALLS=$dir/${nodes[i]}.calls split --lines "$ids_per_call" \
+				--filter "cat && echo >>\"\$CALLS\" && sleep 0.5" >"$dir/${nodes[i]}.load" &
+	done
+}
+
+stop_clients() {
+	docker rm --force "${nodes[@]/#/$project-client-}" >/dev/null
+	wait
+}
+
+calls_of() { wc -l <"$dir/$1.calls"; }
+
+has_made_calls() { (($(calls_of "$1") >= $2)); }
+
+# await_calls WHEN waits until every client has made new calls. "firn next" exits
+# at its first failed call, so one that goes on has had none. Pipes hold up to
+# three answers from before.
+await_calls() {
+	local node
+	local -A goal
+	for node in "${nodes[@]}"; do
+		goal[$node]=$(($(calls_of "$node") + 5))
+	done
+	for node in "${nodes[@]}"; do
+		wait_until 60 has_made_calls "$node" "${goal[$node]}" || die "the client that prefers $node stopped $1"
+	done
+}
+
+is_connected() { [[ $(get "$1" /status) == *'"storeConnected":true'* ]]; }
+
+check_rolling_restart() {
+	local service node
+	start_clients
+	await_calls "before any restart"
+	for service in "${nodes[@]}" "${servers[@]}"; do
+		compose stop "$service"
+		[[ $service == zk* || $(inspect "$service" '{{.State.ExitCode}}') == 0 ]] || die "$service did not stop cleanly"
+		await_calls "while $service was down"
+		docker start "$(compose ps --all --quiet "$service")" >/dev/null
+		await_healthy "$service"
+	done
+	for node in "${nodes[@]}"; do
+		wait_until 60 is_connected "$node" || die "$node did not reconnect to ZooKeeper"
+	done
+	await_calls "after the last restart"
+	stop_clients
+
+	# A client's last line may be cut short.
+	head --quiet --lines -1 "$dir"/*.load |
+		docker run --rm --interactive --network none --no-healthcheck "$FIRN_IMAGE" verify ||
+		die "the IDs of the rolling restart did not pass firn verify"
+	say "ok: a rolling restart of all six failed none of $(cat "$dir"/*.calls | wc -l) calls and repeated no ID"
+}
+
 require_go
 require_packages curl
-docker info >/dev/null 2>&1 || die "cannot reach Docker; install it, start it, and join the docker group"
+require_docker
 if docker compose version >/dev/null 2>&1; then
 	compose_command=(docker compose)
 elif command -v docker-compose >/dev/null; then
@@ -170,4 +223,5 @@ check_ids
 check_records
 check_users_and_volumes
 check_recreation
+check_rolling_restart
 say "passed"

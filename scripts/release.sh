@@ -54,7 +54,7 @@ number=${version#v}
 require_go
 command -v dpkg-deb >/dev/null || die "dpkg-deb is not on the PATH; run this on Debian or Ubuntu"
 
-# With the commit's time on the packages' files, a second build gives the same bytes.
+# The packages' files carry the commit's time, not the build's.
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
 export SOURCE_DATE_EPOCH
 umask 022
