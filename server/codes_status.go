@@ -42,16 +42,23 @@ func (c *usageCache) report() *codesReport {
 	} else {
 		report.AgeSeconds = new(last.ageSeconds())
 	}
-	report.Error, _ = errors.AsType[*httpError](last.err)
+	if failure, ok := errors.AsType[*httpError](last.err); ok {
+		report.Error = failure
+	}
 	return &report
 }
 
 func (c *usageCache) readSpaces(ctx context.Context) (codesReport, error) {
 	usages, err := c.codes.Usage(ctx)
-	if err != nil && ctx.Err() == nil {
+	report := summarise(usages)
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case len(usages) > 0:
+		report.Error, err = c.explain(err), nil // a damaged space does not hide the others
+	default:
 		err = c.explain(err)
 	}
-	return summarise(usages), err
+	return report, err
 }
 
 func summarise(usages []shortcode.Usage) codesReport {

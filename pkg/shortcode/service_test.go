@@ -161,13 +161,16 @@ func TestLeftoverNumbersGoWithACounterThatMovedBack(t *testing.T) {
 	wantErr(t, err, segment.ErrMovedBack)
 }
 
-// definedAs is a catalog whose spaces all have one definition.
+// definedAs is a catalog whose space s has another definition.
 type definedAs struct {
 	shortcode.Catalog
 	definition string
 }
 
-func (c definedAs) SpaceDefinition(context.Context, string) ([]byte, error) {
+func (c definedAs) SpaceDefinition(ctx context.Context, name string) ([]byte, error) {
+	if name != "s" {
+		return c.Catalog.SpaceDefinition(ctx, name)
+	}
 	return []byte(c.definition), nil
 }
 
@@ -179,6 +182,12 @@ func TestSpacesAreFrozen(t *testing.T) {
 	store := storeWith(t, shortcode.KindEncoded, 0)
 	again := shortcode.Space{Name: "s", Kind: shortcode.KindIssued, Format: shortcode.Format{Scheme: shortcode.SchemeT3, Length: 3}}
 	wantErr(t, shortcode.CreateSpace(t.Context(), store, again), shortcode.ErrSpaceExists)
+
+	again.Name = "t"
+	check(t, shortcode.CreateSpace(t.Context(), store, again))
+	if usages, err := shortcode.ListSpaces(t.Context(), definedAs{store, "damaged"}); err == nil || len(usages) != 1 {
+		t.Errorf("beside a damaged space: %+v, %v", usages, err)
+	}
 
 	if code, err := openSpace(t, definedAs{store, definitionV1}, shortcode.Config{}).Encode(123456789); code != "v2kgp5zjqb" {
 		t.Errorf("a released definition gives %s, %v", code, err)
