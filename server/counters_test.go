@@ -88,7 +88,7 @@ func TestSeqShapes(t *testing.T) {
 	s.do("GET /seq/new").wantError(404, codeUnknownTag, "firn tag create new")
 	must(t, source.CreateTag(t.Context(), plainTag("new", 10)))
 	s.do("GET /seq/new").wantBody("1\n")
-	s.awaitMetric("firn_counter_values_issued_total 5016")
+	s.awaitMetric("firn_seq_values_issued_total 5016")
 }
 
 func TestSeqAllocatesNothing(t *testing.T) {
@@ -129,7 +129,7 @@ func TestSeqStoreFaults(t *testing.T) {
 	if shown := failed.body + s.do("GET /status").body; strings.Contains(shown, "db7") || !strings.Contains(s.log.String(), "db7") {
 		t.Fatalf("the store's text belongs in the log alone: showed %s, logged %s", shown, &s.log)
 	}
-	s.awaitMetric("firn_counter_tags_failing 3")
+	s.awaitMetric("firn_seq_tags_failing 3")
 	source.fault.Store(nil)
 	eventually(t, "the counter recovers", func() bool { return s.do("GET /seq/a").body == "1\n" })
 }
@@ -144,7 +144,7 @@ func TestStalledStoreHoldsUpNothingElse(t *testing.T) {
 	waiting := s.send(request("GET /seq/cold?count=2000"))
 	func() {
 		defer close(thaw)
-		s.awaitMetric("firn_counter_requests_waiting 1")
+		s.awaitMetric("firn_store_requests_waiting 1")
 		s.do("GET /seq/cold").wantError(503, "overloaded", "waiting").wantHeader("Retry-After", "1")
 		s.do("GET /seq/warm").wantBody("2\n")
 		for _, target := range []string{"/id", "/ids?count=2000", "/readyz"} {
@@ -152,7 +152,7 @@ func TestStalledStoreHoldsUpNothingElse(t *testing.T) {
 		}
 	}()
 	waiting.receive("GET").wantOK()
-	s.awaitMetric("firn_counter_requests_waiting 0")
+	s.awaitMetric("firn_store_requests_waiting 0")
 }
 
 func TestCounterReportsAreBounded(t *testing.T) {

@@ -105,12 +105,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	send("connections_refused_total", "Connections refused because all were busy.", float64(c.conns.refused.Load()), nil)
 	send("goroutines", "Goroutines: one per connection, and a few more.", float64(runtime.NumGoroutine()), nil)
 	if counters := report.Counters; counters != nil {
-		send("counter_tags", "Tags that the node has been asked for.", float64(counters.Tags), nil)
-		send("counter_tags_failing", "Tags whose last fetch failed.", float64(counters.Failing), nil)
-		send("counter_tags_dry", "Failing tags that have no value buffered.", float64(counters.Dry), nil)
-		send("counter_values_issued_total", "Values issued, of all tags.", float64(counters.Issued), nil)
-		send("counter_values_buffered", "Values reserved and not yet issued, of all tags.", float64(counters.Buffered), nil)
-		send("counter_requests_waiting", "Requests that wait for the store, for counters, codes or keys.", float64(counters.Waiting), nil)
+		send("seq_tags", "Tags that the node has been asked for.", float64(counters.Tags), nil)
+		send("seq_tags_failing", "Tags whose last fetch failed.", float64(counters.Failing), nil)
+		send("seq_tags_dry", "Failing tags that have no value buffered.", float64(counters.Dry), nil)
+		send("seq_values_issued_total", "Values issued, of all tags.", float64(counters.Issued), nil)
+		send("seq_values_buffered", "Values reserved and not yet issued, of all tags.", float64(counters.Buffered), nil)
+		send("store_requests_waiting", "Requests that wait for the store, for counters, codes or keys.", float64(counters.Waiting), nil)
 	}
 	if codes := report.Codes; codes != nil {
 		send("codes_issued_total", "Codes issued, of all spaces.", float64(counts.codesIssued.Load()), nil)

@@ -45,6 +45,11 @@ func TestPromtool(t *testing.T) {
 			t.Errorf("promtool %s: %v\n%s", args, err, output)
 		}
 	}
+	lint := exec.CommandContext(t.Context(), "promtool", "check", "metrics")
+	lint.Stdin = strings.NewReader(everyMetric(t))
+	if output, err := lint.CombinedOutput(); err != nil {
+		t.Errorf("promtool check metrics: %v\n%s", err, output)
+	}
 }
 
 func TestAlertsAndManualMatchTheMetrics(t *testing.T) {

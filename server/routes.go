@@ -57,7 +57,7 @@ func newService(options Options, limits limits, backend Backend, conns *connecti
 		counterGate:    newGate(limits.storeWaits, &conns.lag),
 		storeLog:       sparingly(options.Log),
 	}
-	s.usage = usageCache{codes: backend.Codes, maxAge: limits.usageMaxAge, explain: s.translate}
+	s.usage = usageCache{codes: backend.Codes, maxAge: limits.usageMaxAge, explain: s.explainUsage}
 	if options.RateLimit > 0 {
 		s.requests = newAllowances(options.RateLimit, time.Second, limits.callers)
 	}

@@ -18,6 +18,14 @@ type usageCache struct {
 	workers storeView[[]byte] // encoded once, so that all answers share one copy
 }
 
+// explainUsage adds no line to the log for an outage that the node is reporting already.
+func (s *service) explainUsage(err error) *httpError {
+	if answer := explainCounter(err); answer != nil && !s.IDs.Status().StoreConnected {
+		return answer
+	}
+	return s.translate(err)
+}
+
 // stop ends the readings under way, so that the store may be closed.
 func (c *usageCache) stop() {
 	c.spaces.stop()

@@ -72,14 +72,14 @@ groups:
           summary: "The layout of {{ $labels.instance }} runs out of time within a year."
 
       - alert: FirnCounterFailing
-        expr: firn_counter_tags_failing > 0
+        expr: firn_seq_tags_failing > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot refill some counters; /status names them."
 
       - alert: FirnCounterDry
-        expr: firn_counter_tags_dry > 0
+        expr: firn_seq_tags_dry > 0
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -16,8 +16,8 @@ tests:
       - {series: 'firn_free_workers{job="firn", instance="bad"}', values: 128x60}
       - {series: 'firn_workers_limit{job="firn", instance="bad"}', values: 1024x60}
       - {series: 'firn_epoch_remaining_seconds{job="firn", instance="bad"}', values: 30000000x60}
-      - {series: 'firn_counter_tags_failing{job="firn", instance="bad"}', values: 1x60}
-      - {series: 'firn_counter_tags_dry{job="firn", instance="bad"}', values: 1x60}
+      - {series: 'firn_seq_tags_failing{job="firn", instance="bad"}', values: 1x60}
+      - {series: 'firn_seq_tags_dry{job="firn", instance="bad"}', values: 1x60}
       - {series: 'firn_code_space_used_ratio{job="firn", instance="bad", space="pin"}', values: 0.75x60}
       - {series: 'firn_http_requests_total{job="firn", instance="bad", route="/id", status="200"}', values: 0+300x60}
       - {series: 'firn_http_requests_total{job="firn", instance="bad", route="/id", status="503"}', values: 0+100x60}
@@ -33,8 +33,8 @@ tests:
       - {series: 'firn_free_workers{job="firn", instance="good"}', values: 1000x60}
       - {series: 'firn_workers_limit{job="firn", instance="good"}', values: 1024x60}
       - {series: 'firn_epoch_remaining_seconds{job="firn", instance="good"}', values: 2000000000x60}
-      - {series: 'firn_counter_tags_failing{job="firn", instance="good"}', values: 0x60}
-      - {series: 'firn_counter_tags_dry{job="firn", instance="good"}', values: 0x60}
+      - {series: 'firn_seq_tags_failing{job="firn", instance="good"}', values: 0x60}
+      - {series: 'firn_seq_tags_dry{job="firn", instance="good"}', values: 0x60}
       - {series: 'firn_code_space_used_ratio{job="firn", instance="good", space="pin"}', values: 0.75x60}
       - {series: 'firn_code_space_used_ratio{job="firn", instance="good", space="link"}', values: 0.5x60}
       - {series: 'firn_http_requests_total{job="firn", instance="good", route="/id", status="200"}', values: 0+300x60}
