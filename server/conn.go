@@ -32,6 +32,7 @@ type conn struct {
 
 	// The rest belongs to the goroutine that serves the connection.
 	cutOff      bool      // the client may still be sending a request that has been refused
+	stream      net.Conn  // where requests and responses are in the clear
 	secured     *tls.Conn // nil without TLS
 	recordBegun bool      // package tls has read from the socket, and has yet to yield anything
 	holdNext    bool
@@ -67,11 +68,15 @@ func (c *conn) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	if len(c.held) == 0 {
-		return c.stream().Write(p)
+		return c.stream.Write(p)
 	}
 	c.pair = [2][]byte{c.held, p}
 	c.vector = c.pair[:]
-	sent, err := c.vector.WriteTo(c.stream())
+	out := c.Conn // only the bare socket takes both parts in one call
+	if c.secured != nil {
+		out = c.secured
+	}
+	sent, err := c.vector.WriteTo(out)
 	sentOfP := max(int(sent)-len(c.held), 0)
 	c.held = c.held[:0]
 	return sentOfP, err

@@ -83,7 +83,7 @@ func (cs *connections) serve(socket net.Conn, http *fasthttp.Server) {
 	if tcp, ok := socket.(*net.TCPConn); ok {
 		_ = tcp.SetWriteBuffer(sendBufferBytes) // the default works too, at more cost
 	}
-	c := &conn{Conn: socket, costly: &cs.costly, sweeps: &cs.sweeps}
+	c := &conn{Conn: socket, stream: direct(socket), costly: &cs.costly, sweeps: &cs.sweeps}
 	c.enter(phaseIdle)
 	cs.mu.Lock()
 	cs.open[c] = struct{}{}

@@ -66,7 +66,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		return 0, errTooManyCostly
 	}
 	c.recordBegun = false
-	n, err := c.stream().Read(p)
+	n, err := c.stream.Read(p)
 	if c.slot == nil && (n > usualRequestBytes || lines(p[:n]) > usualRequestLines) && !c.costly.take(c) {
 		// fasthttp answers an error only within a request, so it gets a first byte. Its next read
 		// must fail even if a slot has come free, because the rest is gone.

@@ -30,21 +30,13 @@ func (c *conn) handshake(config *tls.Config) bool {
 	secured := tls.Server(&tlsWire{Conn: c.Conn, owner: c}, config)
 	err := secured.Handshake() //nolint:noctx // the sweep times it out, as it does a request
 	if err == nil {
-		c.secured = secured
+		c.secured, c.stream = secured, secured
 		c.enter(phaseIdle)
 	} else if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 		sendLast(c.Conn, errPlainHTTP)
 		c.cutOff = true
 	}
 	return err == nil
-}
-
-// stream is where requests and responses are in the clear.
-func (c *conn) stream() net.Conn {
-	if c.secured != nil {
-		return c.secured
-	}
-	return c.Conn
 }
 
 // tlsWire is the socket as package tls sees it. It treats a handshake, or a record that comes in
