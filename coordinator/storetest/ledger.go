@@ -60,7 +60,7 @@ func (s *ledgerSuite) win(key once.Key, claim once.Claim) once.Claim {
 // wantEntry wants an entry of the claim: held if result is nil, and otherwise finished.
 func (s *ledgerSuite) wantEntry(got once.Entry, claim once.Claim, result []byte) {
 	s.Helper()
-	held := got.HoldLeft > max(claim.Hold-patience, 0) && got.HoldLeft <= claim.Hold
+	held := got.HoldLeft > max(claim.Hold-patience, 0) && got.HoldLeft <= claim.Hold+patience
 	if got.Token != claim.Token || got.Fingerprint != claim.Fingerprint || !bytes.Equal(got.Result, result) ||
 		got.Finished != (result != nil) || got.Finished == held {
 		got.Result = got.Result[:min(len(got.Result), 20)]

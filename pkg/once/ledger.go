@@ -91,6 +91,8 @@ type Entry struct {
 	// Token and Fingerprint are those of the claim that holds or finished the key.
 	Token, Fingerprint string
 	Finished           bool
-	Result             []byte        // if finished
-	HoldLeft           time.Duration // if not
+	Result             []byte // if finished
+	// HoldLeft, if it is not finished, counts from some moment during the call. That can be before a
+	// rival's claim, so it may exceed that claim's hold by the length of the call.
+	HoldLeft time.Duration
 }
