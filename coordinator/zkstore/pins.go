@@ -26,7 +26,7 @@ func (s *Store) Pin(ctx context.Context, key, value string) (string, error) {
 	if !pinKey.MatchString(key) {
 		return "", fmt.Errorf("bad pin key %.40q: want a-z, 0-9 and -", key)
 	}
-	conn, err := s.caughtUp(ctx)
+	conn, err := s.current(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -36,7 +36,7 @@ func (s *Store) SpaceDefinition(ctx context.Context, name string) ([]byte, error
 	if shortcode.CheckName(name) != nil {
 		return nil, shortcode.ErrUnknownSpace
 	}
-	conn, err := s.caughtUp(ctx)
+	conn, err := s.current(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -191,6 +191,15 @@ func (s *Store) caughtUp(ctx context.Context) (*session, error) {
 	return conn, s.admit(ctx, conn)
 }
 
+// current is caughtUp for a read that no conditional write will vouch for. It costs as much as a write.
+func (s *Store) current(ctx context.Context) (*session, error) {
+	conn, err := s.caughtUp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.barrier(ctx)
+}
+
 // writer is caughtUp for a call that writes, which a protected cluster refuses without a password.
 func (s *Store) writer(ctx context.Context) (*session, error) {
 	conn, err := s.caughtUp(ctx)

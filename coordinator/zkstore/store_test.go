@@ -14,6 +14,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/segment"
 )
 
 func check(tb testing.TB, err error) {
@@ -85,6 +86,19 @@ func TestEnsemble(t *testing.T) {
 			clients++
 			s.connector.servers = []string{ensemble.Servers[clients%3].Addr()}
 			return pinned{s, address}
+		}
+	})
+	t.Run("the leader reads what a follower acknowledged", func(t *testing.T) {
+		leader, err := ensemble.Leader()
+		check(t, err)
+		follower := ensemble.Servers[(slices.Index(ensemble.Servers, leader)+1)%3]
+		writer, reader := open(t, follower.Addr(), "/fresh"), open(t, leader.Addr(), "/fresh")
+		check(t, writer.CreateTag(t.Context(), segment.Tag{Name: "t", Step: 1, Delta: 1}))
+		for next := range int64(150) {
+			check(t, segment.Advance(t.Context(), writer, "t", next+1))
+			if tag, err := segment.Read(t.Context(), reader, "t"); err != nil || tag.Next != next+1 {
+				t.Fatalf("read %d after %d was acknowledged: %v", tag.Next, next+1, err)
+			}
 		}
 	})
 	t.Run("counters", func(t *testing.T) { testCounterContract(t, ensemble.Servers...) })

@@ -1,6 +1,7 @@
 package zkstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -92,7 +93,7 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 
 // TagNames implements [segment.Source]. It leaves out znodes whose names no tag can have.
 func (s *Store) TagNames(ctx context.Context) ([]string, error) {
-	conn, err := s.caughtUp(ctx)
+	conn, err := s.current(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +106,15 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 	if segment.CheckName(name) != nil {
 		return segment.ErrUnknownTag
 	}
+	confirmed := false
+	// An answer that no write vouches for stands only if it is the same after a barrier.
+	confirm := func(conn *session, answer error) error {
+		if confirmed {
+			return answer
+		}
+		confirmed = true
+		return cmp.Or(conn.barrier(ctx), zk.ErrBadVersion)
+	}
 	return s.contend(ctx, func(conn *session) error {
 		// The parent comes first, so that its version vouches for the znode read after it.
 		parent, err := conn.get(ctx, s.tagsPath())
@@ -113,7 +123,7 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 			node, err = conn.get(ctx, s.tagPath(name))
 		}
 		if errors.Is(err, zk.ErrNoNode) {
-			return segment.ErrUnknownTag
+			return confirm(conn, segment.ErrUnknownTag)
 		} else if err != nil {
 			return err
 		}
@@ -123,7 +133,7 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 		}
 		next, err := update(tag)
 		if err != nil || next == tag.Next {
-			return err
+			return confirm(conn, err)
 		}
 		tag.Next = next
 		return s.writeTag(ctx, conn, tag, parent, node.stat)

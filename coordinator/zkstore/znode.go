@@ -21,6 +21,16 @@ func (s *session) sync(ctx context.Context, at string) error {
 	return err
 }
 
+// barrier returns once the session's server has applied every write acknowledged before the call.
+// A sync falls short of that on the leader, which answers it at once although a follower may have
+// applied a write, and acknowledged it, first. A check is ordered as a write is, even if it is refused.
+func (s *session) barrier(ctx context.Context) error {
+	_, err := request(ctx, s, "check", "/", func() ([]zk.MultiResponse, error) {
+		return s.conn.Multi(&zk.CheckVersionRequest{Path: "/", Version: anyVersion})
+	})
+	return ignore(err, zk.ErrNoAuth)
+}
+
 func (s *session) get(ctx context.Context, at string) (znode, error) {
 	return request(ctx, s, "get", at, func() (znode, error) {
 		data, stat, err := s.conn.Get(at)
