@@ -133,7 +133,7 @@ func TestTrapShorterLeaseLowersTheCeiling(t *testing.T) {
 	}
 	taker := s.start(b)
 	b.intercept = nil
-	s.await("b's renewal by its corrected clock", func() bool { return taker.node.contact.finished > 1 })
+	s.await("b's renewal by both corrected clocks", func() bool { return taker.node.contact.finished > 2 })
 	taker.kill()
 	if s.record(1).Holder != "b" {
 		t.Fatalf("b never took the record: %+v", s.record(1))
