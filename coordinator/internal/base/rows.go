@@ -1,0 +1,51 @@
+package base
+
+import (
+	"context"
+	"math"
+)
+
+// Never is the end of a code that does not expire.
+const Never = math.MaxInt64
+
+// Lister is implemented by the Store of each of firn's stores. It lists what the exported
+// contracts can only look up by name.
+type Lister interface {
+	Pins(ctx context.Context) (map[string]string, error)
+	SpaceNames(ctx context.Context) ([]string, error)
+}
+
+// Rows is implemented by the Store of each database. It reads and writes stored codes and
+// idempotency keys as they are, with their times.
+//
+// The Each methods read in bounded batches, in any order, hold no connection while they call visit,
+// and stop at its first error. They visit every row that exists throughout the call, and may visit
+// one twice if the store is written to meanwhile. The Load methods take up to MaxPage rows, and
+// replace any that exist.
+type Rows interface {
+	EachCode(ctx context.Context, space string, visit func(Code) error) error
+	LoadCodes(ctx context.Context, space string, codes []Code) error
+
+	// EachKey leaves out the keys that are past their retention.
+	EachKey(ctx context.Context, visit func(Key) error) error
+	LoadKeys(ctx context.Context, keys []Key) error
+}
+
+// Code is a stored code.
+type Code struct {
+	Number int64
+	// EndsMs is when the code expires or was revoked, in Unix ms, or Never. It can be reused one
+	// cool-down later.
+	EndsMs  int64
+	Revoked bool
+	Value   []byte // empty if it is revoked
+}
+
+// Key is an idempotency key. Its times are in Unix ms.
+type Key struct {
+	Scope, Name           string
+	Token, Fingerprint    string
+	Finished              bool
+	HoldEndsMs, ExpiresMs int64
+	Result                []byte
+}
