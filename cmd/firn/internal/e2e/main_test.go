@@ -81,8 +81,13 @@ type result struct {
 // firn runs a command to its end, with extra environment variables.
 func firn(t *testing.T, env []string, args ...string) result {
 	t.Helper()
+	return runCommand(t, binary(t), env, args...)
+}
+
+func runCommand(t *testing.T, program harness.Binary, env []string, args ...string) result {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
-	command := binary(t).Command(args...)
+	command := program.Command(args...)
 	command.Env, command.Stdout, command.Stderr = append(command.Env, env...), &stdout, &stderr
 	must(t, command.Start())
 	defer context.AfterFunc(bounded(t), func() { _ = command.Process.Kill() })()

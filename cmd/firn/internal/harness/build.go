@@ -31,6 +31,14 @@ type Binary string
 // no clock hook: the standard library's time.Now is patched for this build alone. The first build
 // on a machine therefore compiles every dependency, and later ones come from the build cache.
 func Build(ctx context.Context, dir string) (Binary, error) {
+	if os.Getenv(ReleasedVariable) == "1" {
+		return BuildReleased(ctx, dir)
+	}
+	return compile(ctx, ".", filepath.Join(dir, "firn"))
+}
+
+// compile builds the module that holds the folder source.
+func compile(ctx context.Context, source, binary string) (Binary, error) {
 	goRoot, err := goCommand(ctx, nil, "env", "GOROOT")
 	if err != nil {
 		return "", err
@@ -39,9 +47,8 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 	if err != nil {
 		return "", fmt.Errorf("patching time.Now: %w", err)
 	}
-	binary := filepath.Join(dir, "firn")
 	_, err = goCommand(ctx, []string{"GOROOT=" + goRoot, "CGO_ENABLED=0"},
-		"build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, "github.com/firn-id/firn/cmd/firn")
+		"-C", source, "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, "github.com/firn-id/firn/cmd/firn")
 	return Binary(binary), err
 }
 
@@ -51,7 +58,7 @@ func goCommand(ctx context.Context, env []string, args ...string) (string, error
 	command.Env, command.Stderr = append(os.Environ(), env...), &stderr
 	output, err := command.Output()
 	if err != nil {
-		return "", fmt.Errorf("go %s: %w\n%s", args[0], err, &stderr)
+		return "", fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, &stderr)
 	}
 	return strings.TrimSpace(string(output)), nil
 }
@@ -72,12 +79,8 @@ func writeOverlay(goRoot string) (overlay, linkedRoot string, err error) {
 	}
 	patched := fmt.Appendf(nil, "%s%ssteppedNow()%s", before, head, after)
 
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
-	}
 	digest := sha256.Sum256(fmt.Append(nil, goRoot, string(patched), string(steppedNow)))
-	dir := filepath.Join(cache, "firn-harness", fmt.Sprintf("%x", digest[:8]))
+	dir := filepath.Join(cacheDir(), fmt.Sprintf("%x", digest[:8]))
 	overlay, linkedRoot = filepath.Join(dir, "overlay.json"), filepath.Join(dir, "goroot")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", "", err
@@ -92,6 +95,15 @@ func writeOverlay(goRoot string) (overlay, linkedRoot string, err error) {
 	}})
 	return overlay, linkedRoot, errors.Join(err,
 		replaceFile(patchedFile, patched), replaceFile(addedFile, steppedNow), replaceFile(overlay, index))
+}
+
+// cacheDir holds what is kept from one run to the next.
+func cacheDir() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return filepath.Join(cache, "firn-harness")
 }
 
 // replaceFile is atomic, as another build may be reading the file.

@@ -17,7 +17,7 @@ import (
 )
 
 // Node is one host that runs `firn serve`. Its name, data folder and clock outlive its processes.
-// Its methods are safe for concurrent use once Start has been called, except Start and Close.
+// Its methods are safe for concurrent use once Start has been called, except Start, Use and Close.
 type Node struct {
 	Name string
 	// Env is added to the environment of the processes.
@@ -46,6 +46,9 @@ func NewNode(binary Binary, dir, name string, flags ...string) (*Node, error) {
 	}
 	return &Node{Name: name, binary: binary, dir: dir, flags: flags, clock: clock}, nil
 }
+
+// Use makes later processes run another binary, as an upgrade or a downgrade does.
+func (n *Node) Use(binary Binary) { n.binary = binary }
 
 // Command prepares any firn command, free of the FIRN_ variables of whoever runs the harness.
 func (b Binary) Command(args ...string) *exec.Cmd {
