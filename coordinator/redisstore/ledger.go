@@ -11,12 +11,15 @@ import (
 	"github.com/firn-id/firn/pkg/once"
 )
 
-const scanBatchKeys = 500
+const (
+	ledgerPrefix  = "firn:once:"
+	scanBatchKeys = 500
+)
 
 var _ once.Ledger = (*Store)(nil)
 
 // scopePrefix ends in a character that no scope has, and holds none that is special in a pattern.
-func scopePrefix(scope string) string { return "firn:once:" + scope + "/" }
+func scopePrefix(scope string) string { return ledgerPrefix + scope + "/" }
 
 // entryKeys names an entry's hash. It has the fields token, fingerprint and holdEnds, and result
 // once it is finished. It expires with its retention.
@@ -26,7 +29,7 @@ func entryKeys(key once.Key) []string { return []string{scopePrefix(key.Scope) +
 var claimScript = newLua(`
 local result = get('result')
 if result then return {get('token'), get('fingerprint'), '0', result} end
-local left = (get('holdEnds') or 0) - nowMs()
+local left = (get('holdEnds') or 0) - trustedMs()
 if left > 0 then return {get('token'), get('fingerprint'), string.format('%.0f', left)} end
 set('token', ARGV[1], 'fingerprint', ARGV[2], 'holdEnds', after(ARGV[3]))
 redis.call('PEXPIRE', hash, ARGV[4])
@@ -34,7 +37,7 @@ return {ARGV[1], ARGV[2], ARGV[3]}`)
 
 // Claim implements [once.Ledger].
 func (s *Store) Claim(ctx context.Context, key once.Key, claim once.Claim) (once.Entry, error) {
-	reply, err := s.runOn(ctx, claimScript, entryKeys(key),
+	reply, err := s.writeOn(ctx, claimScript, entryKeys(key),
 		claim.Token, claim.Fingerprint, milliseconds(claim.Hold), milliseconds(claim.Hold+claim.Retention))
 	if err != nil {
 		return once.Entry{}, err
@@ -71,7 +74,7 @@ func (s *Store) Abandon(ctx context.Context, key once.Key, token string) error {
 
 // runAsHolder runs a script that answers a stale token with nothing.
 func (s *Store) runAsHolder(ctx context.Context, lua *redis.Script, key once.Key, args ...string) error {
-	reply, err := s.runOn(ctx, lua, entryKeys(key), args...)
+	reply, err := s.writeOn(ctx, lua, entryKeys(key), args...)
 	if err == nil && len(reply) == 0 {
 		return once.ErrStaleToken
 	}
@@ -97,6 +100,17 @@ func (s *Store) IsFinished(ctx context.Context, key once.Key) (bool, error) {
 // EachFinished implements [once.Ledger]. It scans every key of the database, of any scope.
 func (s *Store) EachFinished(ctx context.Context, scope string, visit func(name string) error) error {
 	prefix := scopePrefix(scope)
+	return s.scanKeys(ctx, prefix, func(keys []string) error {
+		keys, err := s.runOn(ctx, finishedScript, keys)
+		for i := 0; i < len(keys) && err == nil; i++ {
+			err = visit(strings.TrimPrefix(keys[i], prefix))
+		}
+		return err
+	})
+}
+
+// scanKeys calls visit with batches, none of them empty, of the Redis keys that have a prefix.
+func (s *Store) scanKeys(ctx context.Context, prefix string, visit func(keys []string) error) error {
 	for cursor := uint64(0); ; {
 		scan, err := request(ctx, s, func() (*redis.ScanCmd, error) {
 			scan := s.client.Scan(ctx, cursor, prefix+"*", scanBatchKeys)
@@ -107,10 +121,7 @@ func (s *Store) EachFinished(ctx context.Context, scope string, visit func(name 
 		}
 		var keys []string
 		if keys, cursor = scan.Val(); len(keys) > 0 {
-			keys, err = s.runOn(ctx, finishedScript, keys)
-		}
-		for i := 0; i < len(keys) && err == nil; i++ {
-			err = visit(strings.TrimPrefix(keys[i], prefix))
+			err = visit(keys)
 		}
 		if err != nil || cursor == 0 {
 			return err

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,14 +9,55 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
-const configRefused = "Redis does not allow CONFIG GET, so firn cannot tell whether it keeps what it acknowledges: " +
-	"make sure of appendonly yes, appendfsync always and maxmemory-policy noeviction"
+const (
+	configRefused = "Redis does not allow CONFIG GET, so firn cannot tell whether it keeps what it acknowledges: " +
+		"make sure of appendonly yes, appendfsync always and maxmemory-policy noeviction"
+	infoRefused = "Redis does not tell its run_id, so firn may not notice a restart, a promotion or a restore: " +
+		"allow this user +info, or run firn store recover after each"
+	hasReplicas = "Redis replicates asynchronously, so promoting a replica can lose the latest writes: " +
+		"restart the primary from its append-only file instead"
+)
 
 // Risks returns the ways in which this Redis can forget a write that it acknowledged, each with
 // its fix. A Redis that keeps its settings to itself counts as one.
 func (s *Store) Risks(ctx context.Context) ([]string, error) {
+	settings, err := s.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return risksOf(settings), nil
+}
+
+var serverScript = newScript(stateHash, `return {info('server', 'run_id'), info('replication', 'connected_slaves')}`)
+
+func (b baseStore) Describe(ctx context.Context) (base.Description, error) {
+	settings, err := b.store.settings(ctx)
+	if err != nil {
+		return base.Description{}, err
+	}
+	server, err := b.store.run(ctx, serverScript)
+	if err != nil {
+		return base.Description{}, err
+	}
+	description := base.Description{Risks: risksOf(settings)}
+	for _, name := range []string{"appendonly", "appendfsync", "no-appendfsync-on-rewrite", "maxmemory-policy"} {
+		description.Settings = append(description.Settings, base.Setting{Name: name, Value: cmp.Or(settings[name], "unknown")})
+	}
+	if runID := server[0]; runID == "" {
+		description.Risks = append(description.Risks, infoRefused)
+	}
+	if replicas := server[1]; replicas != "" && replicas != "0" {
+		description.Risks = append(description.Risks, hasReplicas)
+	}
+	return description, nil
+}
+
+// settings returns nil if Redis does not tell them.
+func (s *Store) settings(ctx context.Context) (map[string]string, error) {
 	settings := map[string]string{}
 	// Redis before 7 takes one pattern at a time.
 	for _, pattern := range []string{"*append*", "maxmemory-policy"} {
@@ -30,11 +72,11 @@ func (s *Store) Risks(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		if len(found) == 0 {
-			return []string{configRefused}, nil
+			return nil, nil
 		}
 		maps.Copy(settings, found)
 	}
-	return risksOf(settings), nil
+	return settings, nil
 }
 
 // refusesConfig knows an ACL's refusal and a renamed command by the reply, which names the command.
@@ -44,6 +86,9 @@ func refusesConfig(err error) bool {
 }
 
 func risksOf(settings map[string]string) (risks []string) {
+	if settings == nil {
+		return []string{configRefused}
+	}
 	add := func(name, effect, safe string) {
 		risks = append(risks, fmt.Sprintf("Redis has %s %s, so %s: set %[1]s %[4]s", name, settings[name], effect, safe))
 	}

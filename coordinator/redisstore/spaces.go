@@ -17,7 +17,7 @@ func (s *Store) CreateSpace(ctx context.Context, name string, definition []byte)
 	if err := shortcode.CheckName(name); err != nil {
 		return err
 	}
-	reply, err := s.run(ctx, createSpaceScript, name, string(definition))
+	reply, err := s.write(ctx, createSpaceScript, name, string(definition))
 	if err == nil && len(reply) == 0 {
 		return shortcode.ErrSpaceExists
 	}

@@ -8,6 +8,9 @@
 //	firn:codes:<space>        one field per stored code
 //	firn:ends:<space>         a sorted set of those codes, by when they end
 //	firn:once:<scope>/<name>  one entry of the ledger, which expires
+//	firn:state                the format of firn:state:index
+//	firn:state:index          a sorted set of the keys of the key-value table
+//	firn:state:item:<key>     one item of that table
 //
 // All but the sorted sets are hashes.
 // Redis evicts a key whole, so a record cannot vanish without the identity that vouches for it.
@@ -18,6 +21,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +32,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -91,7 +96,7 @@ type script struct {
 // formatField starts with a dot, as no tag or pin can.
 const formatField = ".format"
 
-// prelude refuses a hash of another format, and gives every script its helpers.
+// prelude checks the guard if there is one, refuses a hash of another format, and gives every script its helpers.
 const prelude = `
 local hash, format = KEYS[1], '1'
 local function get(field) return redis.call('HGET', hash, field) end
@@ -109,6 +114,7 @@ local function checkFormat(key)
 		return redis.error_reply(string.format('FIRNFORMAT key %s has format %.20s and this firn knows %s', key, found, format))
 	end
 end
+` + infoLua + guardLua + `
 local refusal = checkFormat(hash)
 if refusal then return refusal end
 `
@@ -117,12 +123,17 @@ func newLua(body string) *redis.Script { return redis.NewScript(prelude + body) 
 
 func newScript(hash, body string) script { return script{hash, newLua(body)} }
 
+// run is for a script that only reads, and so ignores any guard.
 func (s *Store) run(ctx context.Context, script script, args ...string) ([]string, error) {
 	return s.runOn(ctx, script.lua, []string{script.hash}, args...)
 }
 
 // runOn is run for a script whose keys vary. The first is its hash.
 func (s *Store) runOn(ctx context.Context, lua *redis.Script, keys []string, args ...string) ([]string, error) {
+	return s.eval(ctx, lua, keys, append(slices.Clip(args), "unguarded"))
+}
+
+func (s *Store) eval(ctx context.Context, lua *redis.Script, keys, args []string) ([]string, error) {
 	return request(ctx, s, func() ([]string, error) { return lua.Run(ctx, s.client, keys, args).StringSlice() })
 }
 
@@ -159,6 +170,9 @@ func request[T any](ctx context.Context, s *Store, call func() (T, error)) (none
 func (s *Store) explain(err error) error {
 	if detail, ok := strings.CutPrefix(err.Error(), "FIRNFORMAT "); ok {
 		return fmt.Errorf("%w: %s: %s; upgrade firn or use another database", coordinator.ErrIncompatible, s.address, detail)
+	}
+	if detail, ok := strings.CutPrefix(err.Error(), "FIRNGUARD "); ok {
+		return fmt.Errorf("%s: %w: %s", s.address, base.ErrGuard, detail)
 	}
 	// Redis quotes the arguments of a command that it does not know, and AUTH may be one.
 	if safe, _, quotes := strings.Cut(err.Error(), ", with args beginning with"); quotes {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/base/basetest"
 	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
@@ -90,6 +91,7 @@ func TestRedis(t *testing.T) {
 	t.Run("catalog", func(t *testing.T) { storetest.RunCatalog(t, storetest.As[shortcode.Catalog](fresh)) })
 	t.Run("vault", func(t *testing.T) { storetest.RunVault(t, storetest.As[shortcode.Vault](fresh)) })
 	t.Run("ledger", func(t *testing.T) { storetest.RunLedger(t, storetest.As[once.Ledger](fresh)) })
+	t.Run("base", func(t *testing.T) { basetest.Run(t, fresh) })
 	for name, test := range map[string]func(*testing.T, *storetest.Database){
 		"formats": testFormats, "risks": testRisks, "passwords": testPasswords,
 		"kill": testKill, "freeze": testFreeze, "flush": testFlush, "lost reply": testLostReply,

@@ -54,7 +54,7 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 	if err := tag.Validate(); err != nil {
 		return err
 	}
-	reply, err := s.run(ctx, createTagScript, strings.ToLower(tag.Name), encodeTag(tag))
+	reply, err := s.write(ctx, createTagScript, strings.ToLower(tag.Name), encodeTag(tag))
 	if err == nil && len(reply) == 0 {
 		return segment.ErrTagExists
 	}
@@ -94,7 +94,7 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 		return segment.ErrUnknownTag
 	}
 	field := strings.ToLower(name)
-	reply, err := s.run(ctx, readTagScript, field)
+	reply, err := s.write(ctx, readTagScript, field)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 			return err
 		}
 		tag.Next = next
-		if reply, err = s.run(ctx, swapTagScript, field, reply[0], encodeTag(tag)); err != nil || len(reply) == 0 {
+		if reply, err = s.write(ctx, swapTagScript, field, reply[0], encodeTag(tag)); err != nil || len(reply) == 0 {
 			return err
 		}
 	}

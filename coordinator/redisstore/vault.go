@@ -56,7 +56,7 @@ func (s *Store) PutCodes(ctx context.Context, space string, numbers []int64, val
 	for _, number := range numbers {
 		args = append(args, strconv.FormatInt(number, 10))
 	}
-	reply, err := s.runOn(ctx, putCodesScript, vaultKeys(space), args...)
+	reply, err := s.writeOn(ctx, putCodesScript, vaultKeys(space), args...)
 	if err == nil && len(reply) == 0 {
 		return fmt.Errorf("%s: a new code of space %s is stored already, so its counter went back; raise %s%[2]s with firn tag advance",
 			s.address, space, shortcode.CounterPrefix)
@@ -65,7 +65,7 @@ func (s *Store) PutCodes(ctx context.Context, space string, numbers []int64, val
 }
 
 var reuseCodesScript = newLua(vaultPrelude + `
-local numbers = redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', after(-ARGV[4]), 'LIMIT', 0, ARGV[3])
+local numbers = redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', string.format('%.0f', trustedMs() - ARGV[4]), 'LIMIT', 0, ARGV[3])
 if #numbers < tonumber(ARGV[3]) then return {} end
 local ends = endOf(ARGV[1])
 for _, number in ipairs(numbers) do put(number, ends, ARGV[2]) end
@@ -73,7 +73,7 @@ return numbers`)
 
 // ReuseCodes implements [shortcode.Vault].
 func (s *Store) ReuseCodes(ctx context.Context, space string, count int, cooldown time.Duration, value []byte, ttl time.Duration) ([]int64, error) {
-	reply, err := s.runOn(ctx, reuseCodesScript, vaultKeys(space), ttlArgument(ttl), string(value), strconv.Itoa(count), milliseconds(cooldown))
+	reply, err := s.writeOn(ctx, reuseCodesScript, vaultKeys(space), ttlArgument(ttl), string(value), strconv.Itoa(count), milliseconds(cooldown))
 	if err != nil {
 		return nil, err
 	}
@@ -112,15 +112,13 @@ func (s *Store) CodeValue(ctx context.Context, space string, number int64) ([]by
 
 var revokeCodeScript = newLua(vaultPrelude + `
 local state = look(ARGV[1])[1]
-if state == 'live' then
-	redis.call('ZADD', KEYS[2], nowMs(), ARGV[1])
-	set(ARGV[1], 'revoked:')
-end
+if state == 'live' then redis.call('ZADD', KEYS[2], nowMs(), ARGV[1]) end
+if state == 'live' or state == 'expired' then set(ARGV[1], 'revoked:') end
 return {state}`)
 
 // RevokeCode implements [shortcode.Vault].
 func (s *Store) RevokeCode(ctx context.Context, space string, number int64) error {
-	reply, err := s.runOn(ctx, revokeCodeScript, vaultKeys(space), strconv.FormatInt(number, 10))
+	reply, err := s.writeOn(ctx, revokeCodeScript, vaultKeys(space), strconv.FormatInt(number, 10))
 	switch {
 	case err != nil:
 		return err

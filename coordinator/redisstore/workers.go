@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
 // workersHash has the fields parent, identity, next and touched, and record:<key> and version:<key>
@@ -24,7 +25,7 @@ return {now}`)
 
 // Now implements [coordinator.Store].
 func (s *Store) Now(ctx context.Context) (int64, error) {
-	reply, err := s.run(ctx, nowScript)
+	reply, err := s.write(ctx, nowScript)
 	if err != nil {
 		return 0, err
 	}
@@ -43,7 +44,8 @@ return {}`)
 // Init implements [coordinator.Store].
 func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) error {
 	// A parent is random, since nothing that could count creations outlives a flush.
-	reply, err := s.run(ctx, parentScript, strconv.FormatInt(1+rand.Int64N(1<<53-1), 10))
+	proposed := strconv.FormatInt(1+rand.Int64N(1<<53-1), 10)
+	reply, err := s.write(ctx, parentScript, proposed)
 	if err != nil {
 		return err
 	}
@@ -51,7 +53,10 @@ func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) er
 	if err != nil {
 		return s.damagedWorkers(err)
 	}
-	_, err = s.run(ctx, identityScript, reply[0], string(identity(parent)))
+	_, err = s.write(ctx, identityScript, reply[0], string(identity(parent)))
+	if reply[0] == proposed {
+		return base.AfterWrite(err)
+	}
 	return err
 }
 
@@ -142,7 +147,7 @@ return {}`)
 
 // Create implements [coordinator.Store]. It takes no notice of the label.
 func (s *Store) Create(ctx context.Context, _ string, data []byte, limit int64) (coordinator.Entry, error) {
-	reply, err := s.run(ctx, createScript, string(data), strconv.FormatInt(limit, 10))
+	reply, err := s.write(ctx, createScript, string(data), strconv.FormatInt(limit, 10))
 	if err != nil {
 		return coordinator.Entry{}, err
 	}
@@ -176,7 +181,7 @@ func (s *Store) Swap(ctx context.Context, entries []coordinator.Entry) (int64, e
 	for _, entry := range entries {
 		args = append(args, entry.Key, strconv.FormatInt(entry.Version, 10), string(entry.Data))
 	}
-	reply, err := s.run(ctx, swapScript, args...)
+	reply, err := s.write(ctx, swapScript, args...)
 	if err != nil {
 		return 0, err
 	}

@@ -3,6 +3,8 @@ package sqlstore
 import (
 	"strconv"
 	"strings"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
 // dialect is what differs between databases. Statements are written once, with ? for arguments and
@@ -13,6 +15,7 @@ type dialect struct {
 	//	{bytes}    the type of a column of any bytes
 	//	{name}     the type of a key that is compared byte for byte
 	//	{key}      the same, for a key of any bytes
+	//	{ascii}    the type of a key of ASCII text that is also sorted byte for byte
 	//	{if_new}   what follows an INSERT that skips rows whose key is taken, in a table with a column data
 	//	{touched}  what follows the type of leaf_alloc's update_time
 	//	{engine}   what follows the columns in CREATE TABLE
@@ -28,7 +31,9 @@ type dialect struct {
 	// connection.
 	local bool
 	// classify is never given nil.
-	classify func(error) failure
+	classify    func(error) failure
+	incarnation incarnationDialect
+	describe    func(*transaction) base.Description
 }
 
 // failure is a kind of error that the store acts on.
@@ -40,6 +45,8 @@ const (
 	lostRace
 	missingTable
 	denied
+	// unsupported means that the server lacks a function, or will not run it as it is set up.
+	unsupported
 )
 
 func (d *dialect) failed(err error, kind failure) bool { return err != nil && d.classify(err) == kind }
@@ -52,7 +59,7 @@ const maxListed = 100
 func listOf(item string, count int) string { return item + strings.Repeat(", "+item, count-1) }
 
 // withList returns the arguments of a statement that ends in a list.
-func withList[T int64 | []byte](list []T, args ...any) []any {
+func withList[T int64 | string | []byte](list []T, args ...any) []any {
 	for _, item := range list {
 		args = append(args, item)
 	}
@@ -62,8 +69,12 @@ func withList[T int64 | []byte](list []T, args ...any) []any {
 // spell turns a statement into the database's own SQL.
 func (d *dialect) spell(statement string) string {
 	statement = d.words.Replace(statement)
-	for n := 1; d.numbersArguments && strings.Contains(statement, "?"); n++ {
-		statement = strings.Replace(statement, "?", "$"+strconv.Itoa(n), 1)
+	if !d.numbersArguments {
+		return statement
 	}
-	return statement
+	pieces := strings.Split(statement, "?")
+	for n := 1; n < len(pieces); n++ {
+		pieces[n] = "$" + strconv.Itoa(n) + pieces[n]
+	}
+	return strings.Join(pieces, "")
 }

@@ -23,6 +23,8 @@ const (
 	whereRetained = " WHERE scope = ? AND name = ? AND expires_ms > {now_ms}"
 	// whereHeld takes a token too.
 	whereHeld = whereRetained + " AND token = ? AND NOT is_finished"
+	// rewriteEntry takes a scope and a name.
+	rewriteEntry = "UPDATE firn_ledger SET token = token WHERE scope = ? AND name = ?"
 
 	// maxBids bounds a claim, which bids again only if a rival both won the key and lost it meanwhile.
 	maxBids       = 200
@@ -57,6 +59,11 @@ func bid(t *transaction, key once.Key, claim once.Claim) (entry once.Entry, sett
 	}, "SELECT token, fingerprint, is_finished, data, hold_ends_ms, expires_ms, {now_ms} FROM firn_ledger WHERE scope = ? AND name = ?",
 		key.Scope, name)
 
+	nowMs = trustedMs(t, nowMs)
+	if found && entry.Token == claim.Token {
+		t.rewrite(rewriteEntry, key.Scope, name)
+	}
+
 	holdMs, keepMs := claim.Hold.Milliseconds(), (claim.Hold + claim.Retention).Milliseconds()
 	var changed int64
 	switch {
@@ -88,6 +95,7 @@ func (s *Store) Finish(ctx context.Context, key once.Key, token string, result [
 		if _, found := t.number(finished, key.Scope, []byte(key.Name), token); !found {
 			return refusal{once.ErrStaleToken}
 		}
+		t.rewrite(rewriteEntry, key.Scope, []byte(key.Name))
 		return nil
 	})
 }
@@ -145,7 +153,7 @@ func (s *Store) Sweep(ctx context.Context, limit int) (int, error) {
 	var deleted int64
 	err := s.transactAttached(ctx, ledgerTables, writing, func(t *transaction) error {
 		deleted = 0
-		nowMs, expired := clock(t), map[string][][]byte{}
+		nowMs, expired := trustedMs(t, clock(t)), map[string][][]byte{}
 		t.each(func(rows *sql.Rows) error {
 			var scope string
 			var name []byte

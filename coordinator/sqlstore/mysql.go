@@ -20,12 +20,14 @@ var mysqlDialect = &dialect{
 		"{bytes}", "LONGBLOB", "{name}", "VARBINARY(255)", "{touched}", "ON UPDATE CURRENT_TIMESTAMP",
 		"{engine}", "ENGINE=InnoDB", "{lock}", "FOR UPDATE", "{tag}", "CONVERT(biz_tag USING utf8mb4)",
 		// INSERT IGNORE would hide other errors too.
-		"{key}", "VARBINARY(255)", "{if_new}", "ON DUPLICATE KEY UPDATE data = data",
+		"{key}", "VARBINARY(255)", "{ascii}", "VARBINARY(255)", "{if_new}", "ON DUPLICATE KEY UPDATE data = data",
 		// UNIX_TIMESTAMP(NOW()) is ambiguous for an hour a year in a zone with summer time.
 		"{now_ms}", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) DIV 1000",
 	),
 	beginReading: mysqlBegin,
 	beginWriting: mysqlBegin,
+	incarnation:  mysqlIncarnation,
+	describe:     describeMySQL,
 	classify: func(err error) failure {
 		if cause, ok := errors.AsType[*mysql.MySQLError](err); ok {
 			return mysqlFailures[cause.Number]
@@ -45,6 +47,20 @@ var mysqlFailures = map[uint16]failure{
 	1142: denied, // on a table
 	1143: denied, // on a column
 }
+
+// mysqlIncarnation tells another server by its ID, and a restored dump by when firn_schema was
+// created. MariaDB has no server_uuid, and skips comments that are meant for MySQL 5.7 and later.
+var mysqlIncarnation = incarnationDialect{
+	standby:      "@@global.read_only",
+	parts:        []incarnationPart{{label: "server", sql: "COALESCE(/*!50700 @@global.server_uuid, */ @@global.server_id)"}},
+	creationTime: mysqlCreationTime,
+}
+
+// mysqlCreationTime runs in UTC, since a local time can stand for two moments: MariaDB obeys the
+// first comment and MySQL the second. A table that the server failed to open has no engine.
+const mysqlCreationTime = "/*M! SET STATEMENT time_zone = '+00:00' FOR */ " +
+	"SELECT /*+ SET_VAR(time_zone = '+00:00') */ FLOOR(UNIX_TIMESTAMP(create_time)) FROM information_schema.tables " +
+	"WHERE table_schema = DATABASE() AND table_name = 'firn_schema' AND engine IS NOT NULL"
 
 func openMySQL(address *url.URL) (*Store, error) {
 	if address.Hostname() == "" {

@@ -16,6 +16,8 @@ func (s *Store) Pin(ctx context.Context, key, value string) (pinned string, err 
 		if pinned == "" && value != "" {
 			t.exec("INSERT INTO firn_pins (name, data) VALUES (?, ?)", key, []byte(value))
 			pinned = value
+		} else if value != "" {
+			t.rewrite("UPDATE firn_pins SET data = data WHERE name = ?", key)
 		}
 		return nil
 	}

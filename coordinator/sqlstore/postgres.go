@@ -19,19 +19,21 @@ import (
 // It overrules synchronous_commit only where a commit could be acknowledged and then lost.
 var postgresBegin = []string{fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; "+
 	"SET LOCAL lock_timeout = '%ds'; SET LOCAL idle_in_transaction_session_timeout = '%ds'; "+
-	"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
+	"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') IN ('off', 'local', 'remote_write')",
 	lockTimeoutSeconds, silenceTimeoutSeconds)}
 
 var postgresDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "BYTEA", "{name}", "TEXT", "{touched}", "", "{engine}", "",
 		"{lock}", "FOR UPDATE", "{tag}", `biz_tag COLLATE "C"`,
-		"{key}", "BYTEA", "{if_new}", "ON CONFLICT DO NOTHING",
+		"{key}", "BYTEA", "{ascii}", `TEXT COLLATE "C"`, "{if_new}", "ON CONFLICT DO NOTHING",
 		"{now_ms}", "CAST(FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000) AS BIGINT)",
 	),
 	numbersArguments: true,
 	beginReading:     postgresBegin,
 	beginWriting:     postgresBegin,
+	incarnation:      postgresIncarnation,
+	describe:         describePostgres,
 	classify: func(err error) failure {
 		if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
 			return postgresFailures[cause.Code]
@@ -49,6 +51,28 @@ var postgresFailures = map[string]failure{
 	"55P03": lostRace, // lock timeout
 	"42P01": missingTable,
 	"42501": denied,
+	"0A000": unsupported, // feature not supported
+	"42883": unsupported, // no such function
+	"55000": unsupported, // not with this wal_level, on some managed servers
+}
+
+// postgresIncarnation tells another cluster by its system identifier, a promotion by the timeline,
+// and a restored dump by the OID of firn_schema.
+var postgresIncarnation = incarnationDialect{
+	standby: "pg_is_in_recovery()",
+	parts: []incarnationPart{
+		{
+			label: "system", sql: "(SELECT system_identifier FROM pg_control_system())",
+			riskWithout: "PostgreSQL does not tell its system identifier, so firn may not notice that another server took its place: " +
+				"grant EXECUTE on pg_control_system(), or run firn store recover after such a change",
+		},
+		{
+			label: "timeline", sql: "LEFT(pg_walfile_name(pg_current_wal_lsn()), 8)",
+			riskWithout: "PostgreSQL does not tell its timeline, so firn may not notice a promotion: " +
+				"grant EXECUTE on pg_walfile_name(pg_lsn) and pg_current_wal_lsn(), or run firn store recover after a failover",
+		},
+		{label: "table", sql: "tableoid"},
+	},
 }
 
 func openPostgres(address *url.URL) (*Store, error) {

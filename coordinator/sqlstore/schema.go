@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 
@@ -28,17 +29,32 @@ var workerTables = tables{
 	"firn_workers (worker BIGINT PRIMARY KEY, version BIGINT NOT NULL, data {bytes} NOT NULL)",
 }
 
-var errNoSchema = errors.New("firn_schema is empty")
+var (
+	errNoSchema     = errors.New("firn_schema is empty")
+	errCannotCreate = errors.New("cannot create firn's tables")
+)
+
+// column is an expression for checkSchema to read along with the version, which saves a round trip.
+type column struct {
+	sql  string
+	args []any
+	into any
+}
 
 // checkSchema runs in every transaction, as a newer firn may upgrade a shared database at any time.
 // Its row is also the lock of exclusive transactions.
-func checkSchema(t *transaction) error {
-	query := "SELECT version FROM firn_schema WHERE id = 1"
+func checkSchema(t *transaction, columns ...column) error {
+	var version int64
+	var args []any
+	query, into := "SELECT version", []any{&version}
+	for _, c := range columns {
+		query, args, into = query+", "+c.sql, append(args, c.args...), append(into, c.into)
+	}
+	query += " FROM firn_schema WHERE id = 1"
 	if t.access == exclusive {
 		query += " {lock}"
 	}
-	version, found := t.number(query)
-	if !found {
+	if !t.row(func(rows *sql.Rows) error { return rows.Scan(into...) }, query, args...) {
 		return errNoSchema
 	}
 	if version != schemaVersion {

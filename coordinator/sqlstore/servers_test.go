@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/base/basetest"
 	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
@@ -102,6 +103,7 @@ func testDialect(t *testing.T, fresh database) {
 	t.Run("catalog", func(t *testing.T) { storetest.RunCatalog(t, storetest.As[shortcode.Catalog](fresh)) })
 	t.Run("vault", func(t *testing.T) { storetest.RunVault(t, storetest.As[shortcode.Vault](fresh)) })
 	t.Run("ledger", func(t *testing.T) { storetest.RunLedger(t, storetest.As[once.Ledger](fresh)) })
+	t.Run("base", func(t *testing.T) { basetest.Run(t, fresh) })
 	t.Run("look-ups pass a writer", func(t *testing.T) { testLookUpsTakeNoLock(t, fresh(t)) })
 	t.Run("revoking", func(t *testing.T) { testRevokeDropsTheValue(t, fresh(t)()) })
 	t.Run("sweeping", func(t *testing.T) { testSweepDeletesRows(t, fresh(t)()) })

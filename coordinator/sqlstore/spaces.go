@@ -16,12 +16,17 @@ func (s *Store) CreateSpace(ctx context.Context, name string, definition []byte)
 	if err := shortcode.CheckName(name); err != nil {
 		return err
 	}
-	return s.transactAttached(ctx, spaceTables, writing, func(t *transaction) error {
-		if t.exec("INSERT INTO firn_spaces (name, data) VALUES (?, ?) {if_new}", name, notNull(definition)) != 1 {
-			return refusal{shortcode.ErrSpaceExists}
+	var taken bool
+	err := s.transactAttached(ctx, spaceTables, writing, func(t *transaction) error {
+		if taken = t.exec("INSERT INTO firn_spaces (name, data) VALUES (?, ?) {if_new}", name, notNull(definition)) != 1; taken {
+			t.rewrite("UPDATE firn_spaces SET data = data WHERE name = ?", name)
 		}
 		return nil
 	})
+	if err == nil && taken {
+		return shortcode.ErrSpaceExists
+	}
+	return err
 }
 
 // SpaceDefinition implements [shortcode.Catalog].

@@ -71,13 +71,14 @@ func openSQLite(path string) (*Store, error) {
 var sqliteDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "BLOB", "{name}", "TEXT", "{touched}", "", "{engine}", "", "{tag}", "biz_tag",
-		"{key}", "BLOB", "{if_new}", "ON CONFLICT DO NOTHING",
+		"{key}", "BLOB", "{ascii}", "TEXT", "{if_new}", "ON CONFLICT DO NOTHING",
 		"{lock}", "", // a writer holds the whole file
 		"{now_ms}", "CAST(ROUND(unixepoch('subsec') * 1000) AS BIGINT)",
 	),
 	beginReading: []string{"BEGIN"},
 	beginWriting: []string{"BEGIN IMMEDIATE"},
 	local:        true,
+	describe:     describeSQLite,
 	classify: func(err error) failure {
 		const primaryCode = 0xff
 		switch cause, ok := errors.AsType[*sqlite.Error](err); {

@@ -16,6 +16,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/firn-id/firn/coordinator"
 )
@@ -32,6 +33,7 @@ type Store struct {
 	dialect *dialect
 	file    *sqliteFile // nil for a database server
 	address string
+	probe   atomic.Pointer[incarnationProbe]
 }
 
 var _ coordinator.NumberedStore = (*Store)(nil)
@@ -68,6 +70,8 @@ func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) er
 		}
 		if _, found := t.number("SELECT id FROM firn_identity"); !found && t.err == nil {
 			t.exec("INSERT INTO firn_identity (id, data) VALUES (1, ?)", notNull(identity(parent)))
+		} else {
+			t.rewrite("UPDATE firn_identity SET data = data")
 		}
 		return nil
 	})

@@ -6,8 +6,11 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
 // maxWait bounds a transaction with all its tries, for a caller whose context would allow more.
@@ -80,22 +83,51 @@ func (t *transaction) number(query string, args ...any) (value int64, found bool
 	return value, found
 }
 
+// rewrite is for a call that finds its work done already. That may be the work of an earlier try
+// which gave up waiting for a synchronous standby, and which only this server has. A commit waits
+// for the standby only if it wrote something, so rewrite runs an UPDATE that changes no value.
+func (t *transaction) rewrite(update string, args ...any) {
+	switch t.dialect {
+	case postgresDialect:
+		t.exec(update, args...)
+	case mysqlDialect:
+		// MySQL keeps such an update out of its binary log, so a row is added and removed instead.
+		id := -1 - rand.Int32N(math.MaxInt32)
+		t.exec("INSERT INTO firn_schema (id, version) VALUES (?, ?)", id, schemaVersion)
+		t.exec("DELETE FROM firn_schema WHERE id = ?", id)
+	}
+}
+
 // discard closes the connection instead of returning it to the pool.
 func (t *transaction) discard() {
 	_ = t.conn.Raw(func(any) error { return driver.ErrBadConn })
 }
 
 // transact runs body in a transaction on tables of the known schema, creating those that are
-// missing. The body may run more than once.
+// missing. The body may run more than once. Unless it only reads, the context's guard must hold.
 func (s *Store) transact(ctx context.Context, needed tables, access access, body func(*transaction) error) error {
-	err := s.commit(ctx, access, withSchemaCheck(body))
-	if s.lacksTables(err) {
-		if err = s.commit(ctx, writing, needed.create); err != nil {
-			return s.explain(fmt.Errorf("cannot create firn's tables: %w", err))
-		}
-		err = s.commit(ctx, access, withSchemaCheck(body))
+	if guard, ok := base.GuardOf(ctx); ok && access != reading {
+		return s.explain(s.commitGuarded(ctx, guard, needed, access, body))
 	}
-	return s.explain(err)
+	return s.explain(s.commitCreating(ctx, needed, access, withSchemaCheck(body)))
+}
+
+// commitCreating is commit, tried again after creating the tables if any is missing.
+func (s *Store) commitCreating(ctx context.Context, needed tables, access access, body func(*transaction) error) error {
+	if err := s.commit(ctx, access, body); !s.lacksTables(err) {
+		return err
+	}
+	if err := s.create(ctx, needed); err != nil {
+		return err
+	}
+	return s.commit(ctx, access, body)
+}
+
+func (s *Store) create(ctx context.Context, needed tables) error {
+	if err := s.commit(ctx, writing, needed.create); err != nil {
+		return fmt.Errorf("%w: %w", errCannotCreate, err)
+	}
+	return nil
 }
 
 // refusal carries an answer that is no failure of the store, and so needs no address.
@@ -158,6 +190,9 @@ func (s *Store) commit(ctx context.Context, access access, body func(*transactio
 			_ = t.conn.Close() // only returns it to the pool
 		}()
 		if err := body(t); err != nil && t.err == nil {
+			if errors.Is(err, errStandby) {
+				t.discard() // a new connection may reach the primary
+			}
 			return err
 		}
 		t.exec("COMMIT")

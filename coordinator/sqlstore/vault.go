@@ -56,7 +56,7 @@ func (s *Store) ReuseCodes(ctx context.Context, space string, count int, cooldow
 		t.each(func(rows *sql.Rows) error {
 			numbers = append(numbers, 0)
 			return rows.Scan(&numbers[len(numbers)-1])
-		}, rested, space, clock(t)-cooldown.Milliseconds(), count)
+		}, rested, space, trustedMs(t, clock(t))-cooldown.Milliseconds(), count)
 		if len(numbers) < count {
 			return refusal{shortcode.ErrExhausted}
 		}
@@ -98,13 +98,15 @@ func (s *Store) CodeValue(ctx context.Context, space string, number int64) (valu
 // RevokeCode implements [shortcode.Vault].
 func (s *Store) RevokeCode(ctx context.Context, space string, number int64) error {
 	return s.transactAttached(ctx, vaultTables, writing, func(t *transaction) error {
-		const revoke = "UPDATE firn_codes SET ends_ms = {now_ms}, is_revoked = TRUE, data = ? " +
-			"WHERE space = ? AND number = ? AND NOT is_revoked AND ends_ms > {now_ms}"
-		// The look comes first: a code that is put between the two must not pass for one that has ended.
+		const revoke = "UPDATE firn_codes SET ends_ms = CASE WHEN ends_ms > {now_ms} THEN {now_ms} ELSE ends_ms END, " +
+			"is_revoked = TRUE, data = ? WHERE space = ? AND number = ? AND NOT is_revoked"
+		// The look comes first: a code that is put between the two must not pass for one that was revoked.
 		if _, found := t.number("SELECT 1 FROM firn_codes WHERE space = ? AND number = ?", space, number); !found {
 			return refusal{shortcode.ErrUnknownCode}
 		}
-		t.exec(revoke, notNull(nil), space, number)
+		if t.exec(revoke, notNull(nil), space, number) == 0 {
+			t.rewrite("UPDATE firn_codes SET is_revoked = is_revoked WHERE space = ? AND number = ?", space, number)
+		}
 		return nil
 	})
 }

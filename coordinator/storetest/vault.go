@@ -19,7 +19,7 @@ func RunVault(t *testing.T, open func(t *testing.T) (connect func() shortcode.Va
 	runChecks(t, open, func(c clients[shortcode.Vault]) *vaultSuite { return &vaultSuite{c} }, []namedCheck[*vaultSuite]{
 		{"any value reads back under any number, in its own space", codesReadBack},
 		{"a batch is stored whole or not at all", wholeBatches},
-		{"a code ends by expiry or revocation, whichever is first", codesEnd},
+		{"a code ends by expiry or revocation, and an expired one can be revoked", codesEnd},
 		{"reuse takes those that ended first, or none", reuseInOrder},
 		{"reuse waits for the cool-down", reuseAfterCooldown},
 		{"an ended context changes nothing", endedVaultContext},
@@ -139,8 +139,7 @@ func codesEnd(s *vaultSuite) {
 	s.put("briefly", brief, 5)
 	s.awaitExpiry(5, start, brief)
 	s.revoke(5)
-	s.wantCodes("", shortcode.ErrExpired, 5)
-	s.wantCodes("", shortcode.ErrRevoked, 1, 3)
+	s.wantCodes("", shortcode.ErrRevoked, 1, 3, 5)
 	s.wantCodes("for ever", nil, 2)
 	s.wantCodes("for long", nil, 4)
 }
@@ -156,8 +155,8 @@ func reuseInOrder(s *vaultSuite) {
 	s.revoke(7)
 
 	s.wantReuse(6, 0, 0)
-	s.wantCodes("", shortcode.ErrRevoked, 8)
-	s.wantCodes("", shortcode.ErrExpired, 4, 5, 6, 7)
+	s.wantCodes("", shortcode.ErrRevoked, 7, 8)
+	s.wantCodes("", shortcode.ErrExpired, 4, 5, 6)
 	s.wantReuse(1, 0, 0, 8)
 	s.wantReuse(1, 0, long, 7)
 	s.wantReuse(2, 0, 0, 5, 6)

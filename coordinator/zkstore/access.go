@@ -82,7 +82,8 @@ func (s *Store) admit(ctx context.Context, conn *session) error {
 	for _, at := range []string{s.config, s.root} {
 		node, err := conn.get(ctx, at)
 		if err == nil {
-			_, err = conn.set(ctx, zk.SetDataRequest{Path: at, Data: node.data, Version: node.stat.Version + 1<<30})
+			unguarded := guardedSession{session: conn}
+			_, err = unguarded.set(ctx, zk.SetDataRequest{Path: at, Data: node.data, Version: node.stat.Version + 1<<30})
 		}
 		if errors.Is(err, zk.ErrNoNode) {
 			continue
@@ -118,7 +119,7 @@ func (s *Store) exposed(ctx context.Context, conn *session) ([]string, error) {
 		return nil, nil
 	}
 	var exposed []string
-	for _, at := range []string{s.root, s.config, s.forever, s.tagsPath(), s.spacesPath(), s.pinsPath()} {
+	for _, at := range []string{s.root, s.config, s.forever, s.tagsPath(), s.spacesPath(), s.pinsPath(), s.statePath()} {
 		acl, err := conn.acl(ctx, at)
 		if err != nil {
 			return nil, err

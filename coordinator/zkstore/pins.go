@@ -30,27 +30,37 @@ func (s *Store) Pin(ctx context.Context, key, value string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	var guarded *guardedSession
+	if value != "" {
+		if guarded, err = s.guarded(ctx, conn); err != nil {
+			return "", err
+		}
+	}
 	at := s.pinsPath() + "/" + key
 	node, err := conn.get(ctx, at)
 	if errors.Is(err, zk.ErrNoNode) {
 		if value == "" {
 			return "", nil
 		}
-		node, err = s.createPin(ctx, conn, at, value)
+		node, err = s.createPin(ctx, guarded, at, value)
 	}
 	if err != nil {
 		return "", err
 	}
+	return decodePin(at, node.data)
+}
+
+func decodePin(at string, data []byte) (string, error) {
 	var pin storedPin
-	if json.Unmarshal(node.data, &pin) != nil || pin.Format != pinFormat || pin.Value == "" {
-		return "", unreadable(at, node.data, pinFormat)
+	if json.Unmarshal(data, &pin) != nil || pin.Format != pinFormat || pin.Value == "" {
+		return "", unreadable(at, data, pinFormat)
 	}
 	return pin.Value, nil
 }
 
 // createPin returns the znode of whoever won the race to create it.
-func (s *Store) createPin(ctx context.Context, conn *session, at, value string) (znode, error) {
-	if err := s.admit(ctx, conn); err != nil {
+func (s *Store) createPin(ctx context.Context, conn *guardedSession, at, value string) (znode, error) {
+	if err := s.admit(ctx, conn.session); err != nil {
 		return znode{}, err
 	}
 	if err := conn.ensure(ctx, s.pinsPath()); err != nil {

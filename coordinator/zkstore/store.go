@@ -5,20 +5,24 @@
 //	<root>/tags/<tag>                one counter
 //	<root>/codes/<space>             one code space's definition
 //	<root>/pins/<key>                a choice that all nodes must share
+//	<root>/state/...                 the key-value table
 //
 // A record's key is the name of its znode. The store uses no ephemeral nodes and no watches.
 package zkstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
 // maxRecordBytes is far above any real record, and bounds what a List keeps of foreign znodes.
@@ -31,6 +35,7 @@ type Store struct {
 	connector             *connector
 	access                *access
 	root, config, forever string // paths, with the chroot
+	listing               atomic.Pointer[listing]
 }
 
 var _ coordinator.Store = (*Store)(nil)
@@ -94,19 +99,26 @@ func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) er
 	if err != nil {
 		return err
 	}
+	before, err := conn.stat(ctx, s.forever)
+	if err != nil {
+		return err
+	}
 	if err := conn.ensure(ctx, s.forever); err != nil {
 		return err
 	}
-	parent, err := s.existingParent(ctx, conn)
+	parent, err := s.existingParent(ctx, conn.session)
 	if err != nil {
 		return err
 	}
 	_, err = conn.create(ctx, s.config, identity(parent.Czxid), zk.FlagPersistent)
+	if before.Czxid == 0 {
+		err = base.AfterWrite(err)
+	}
 	return ignore(err, zk.ErrNodeExists)
 }
 
 // Create implements [coordinator.Store].
-func (s *Store) Create(ctx context.Context, label string, data []byte, limit int64) (coordinator.Entry, error) {
+func (s *Store) Create(ctx context.Context, label string, data []byte, limit int64) (_ coordinator.Entry, err error) {
 	if len(data) > maxRecordBytes {
 		return coordinator.Entry{}, errOversized
 	}
@@ -114,14 +126,20 @@ func (s *Store) Create(ctx context.Context, label string, data []byte, limit int
 	if err != nil {
 		return coordinator.Entry{}, err
 	}
+	usedANumber := false
+	defer func() {
+		if usedANumber {
+			err = base.AfterWrite(err)
+		}
+	}()
 	// Each round uses up a number or tries a longer name than one that exists, so limit bounds them.
 	for prefix := namePrefix(label); ; {
-		parent, err := s.existingParent(ctx, conn)
+		parent, err := s.existingParent(ctx, conn.session)
 		if err != nil {
 			return coordinator.Entry{}, err
 		}
 		if nextWorker(parent) >= limit {
-			return coordinator.Entry{}, coordinator.ErrPoolFull
+			return coordinator.Entry{}, cmp.Or(conn.confirmGuard(ctx), coordinator.ErrPoolFull)
 		}
 		name, err := conn.create(ctx, s.recordPath(prefix), data, zk.FlagSequence)
 		if errors.Is(err, zk.ErrNodeExists) {
@@ -131,6 +149,7 @@ func (s *Store) Create(ctx context.Context, label string, data []byte, limit int
 		if err != nil {
 			return coordinator.Entry{}, err
 		}
+		usedANumber = true
 		// Znodes that were copied in or made by hand can carry numbers ahead of the sequence.
 		siblings, err := conn.children(ctx, s.forever)
 		if err != nil {
@@ -168,7 +187,11 @@ func (s *Store) Swap(ctx context.Context, entries []coordinator.Entry) (int64, e
 	if err != nil {
 		return 0, err
 	}
-	nowMs, err := conn.set(ctx, writes...)
+	guarded, err := s.guarded(ctx, conn)
+	if err != nil {
+		return 0, err
+	}
+	nowMs, err := guarded.set(ctx, writes...)
 	if errors.Is(err, zk.ErrBadVersion) || errors.Is(err, zk.ErrNoNode) {
 		return 0, coordinator.ErrConflict
 	}
@@ -201,12 +224,16 @@ func (s *Store) current(ctx context.Context) (*session, error) {
 }
 
 // writer is caughtUp for a call that writes, which a protected cluster refuses without a password.
-func (s *Store) writer(ctx context.Context) (*session, error) {
+// It checks the context's guard.
+func (s *Store) writer(ctx context.Context) (*guardedSession, error) {
 	conn, err := s.caughtUp(ctx)
-	if err != nil || s.access.auth != "" {
-		return conn, err
+	if err == nil && s.access.auth == "" {
+		err = s.admit(ctx, conn)
 	}
-	return conn, s.admit(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	return s.guarded(ctx, conn)
 }
 
 func (s *Store) existingParent(ctx context.Context, conn *session) (zk.Stat, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/base/basetest"
 	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/segment"
 )
@@ -102,6 +103,15 @@ func TestEnsemble(t *testing.T) {
 		}
 	})
 	t.Run("counters", func(t *testing.T) { testCounterContract(t, ensemble.Servers...) })
+	t.Run("base", func(t *testing.T) {
+		basetest.Run(t, func(t *testing.T) func() *Store {
+			root, clients := "/"+rand.Text(), 0
+			return func() *Store {
+				clients++
+				return open(t, ensemble.Servers[clients%3].Addr(), root)
+			}
+		})
+	})
 	t.Run("frozen leader", func(t *testing.T) { testFrozenLeader(t, ensemble) })
 }
 

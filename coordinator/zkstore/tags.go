@@ -66,8 +66,8 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 	if err := tag.Validate(); err != nil {
 		return err
 	}
-	return s.contend(ctx, func(conn *session) error {
-		if err := s.admit(ctx, conn); err != nil {
+	return s.contend(ctx, func(conn *guardedSession) error {
+		if err := s.admit(ctx, conn.session); err != nil {
 			return err
 		}
 		if err := conn.ensure(ctx, s.tagsPath()); err != nil {
@@ -82,7 +82,7 @@ func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
 			return err
 		}
 		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, tag.Name) }) {
-			return segment.ErrTagExists
+			return cmp.Or(conn.confirmGuard(ctx), segment.ErrTagExists)
 		}
 		_, err = conn.multi(ctx, "create", s.tagPath(tag.Name),
 			&zk.SetDataRequest{Path: s.tagsPath(), Data: parent.data, Version: parent.stat.Version},
@@ -108,14 +108,14 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 	}
 	confirmed := false
 	// An answer that no write vouches for stands only if it is the same after a barrier.
-	confirm := func(conn *session, answer error) error {
+	confirm := func(conn *guardedSession, answer error) error {
 		if confirmed {
 			return answer
 		}
 		confirmed = true
 		return cmp.Or(conn.barrier(ctx), zk.ErrBadVersion)
 	}
-	return s.contend(ctx, func(conn *session) error {
+	return s.contend(ctx, func(conn *guardedSession) error {
 		// The parent comes first, so that its version vouches for the znode read after it.
 		parent, err := conn.get(ctx, s.tagsPath())
 		var node znode
@@ -143,7 +143,7 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 // writeTag writes a tag unless it has changed since it was read. A znode's version starts again
 // when it is recreated, so the parent's version is checked too: CreateTag raises it. A znode that
 // was recreated by hand can only be noticed afterwards, and then the write grants nothing.
-func (s *Store) writeTag(ctx context.Context, conn *session, tag segment.Tag, parent znode, read zk.Stat) error {
+func (s *Store) writeTag(ctx context.Context, conn *guardedSession, tag segment.Tag, parent znode, read zk.Stat) error {
 	at := s.tagPath(tag.Name)
 	write := &zk.SetDataRequest{Path: at, Data: encodeTag(tag), Version: read.Version}
 	ops := []any{write, &zk.CheckVersionRequest{Path: s.tagsPath(), Version: parent.stat.Version}}
@@ -160,14 +160,19 @@ func (s *Store) writeTag(ctx context.Context, conn *session, tag segment.Tag, pa
 }
 
 // contend repeats a read and a conditional write for as long as ZooKeeper refuses the write, which
-// proves that it did not land. It never repeats one whose outcome is unknown.
-func (s *Store) contend(ctx context.Context, try func(*session) error) error {
+// proves that it did not land. It never repeats one whose outcome is unknown. Each try checks
+// the context's guard first.
+func (s *Store) contend(ctx context.Context, try func(*guardedSession) error) error {
 	for range maxRaces {
 		conn, err := s.caughtUp(ctx)
 		if err != nil {
 			return err
 		}
-		err = try(conn)
+		guarded, err := s.guarded(ctx, conn)
+		if err != nil {
+			return err
+		}
+		err = try(guarded)
 		if !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNoNode) && !errors.Is(err, zk.ErrNodeExists) {
 			return s.blame(ctx, conn, err)
 		}

@@ -66,7 +66,7 @@ func testTags(t *testing.T, server *storetest.Server) {
 			}
 		}
 		for _, data := range []string{``, `{"format":2,"next":1,"step":1,"delta":1,"value":"x"}`, `{"format":1,"step":1,"delta":1}`, `{"format":1,"next":1,"step":1}`} {
-			_, err := conn.set(t.Context(), zk.SetDataRequest{Path: s.root + at, Data: []byte(data), Version: anyVersion},
+			_, err := (&guardedSession{session: conn}).set(t.Context(), zk.SetDataRequest{Path: s.root + at, Data: []byte(data), Version: anyVersion},
 				zk.SetDataRequest{Path: s.root + "/pins/counters", Data: []byte(data), Version: anyVersion})
 			check(t, err)
 			wantErr(t, segment.Advance(t.Context(), s, orders.Name, 99), coordinator.ErrIncompatible)
@@ -100,8 +100,8 @@ func testTags(t *testing.T, server *storetest.Server) {
 		read, err := conn.stat(t.Context(), s.root+at)
 		check(t, err)
 		read.Version = anyVersion
-		check(t, s.writeTag(t.Context(), conn, orders, parent, read))
-		wantErr(t, s.writeTag(t.Context(), conn, orders, parent, read), zk.ErrBadVersion)
+		check(t, s.writeTag(t.Context(), &guardedSession{session: conn}, orders, parent, read))
+		wantErr(t, s.writeTag(t.Context(), &guardedSession{session: conn}, orders, parent, read), zk.ErrBadVersion)
 	})
 	run("a write whose reply is lost is not repeated", func(t *testing.T, s *Store, _ *session) {
 		proxy := storetest.NewProxy(t, server.Addr())

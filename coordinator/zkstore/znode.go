@@ -96,31 +96,6 @@ func (s *session) ensure(ctx context.Context, at string) error {
 	return ignore(err, zk.ErrNodeExists)
 }
 
-// set makes one or more writes in one transaction, and returns its time in Unix ms.
-func (s *session) set(ctx context.Context, writes ...zk.SetDataRequest) (int64, error) {
-	ops := make([]any, len(writes))
-	for i, write := range writes {
-		write.Data = bytes.Clone(write.Data)
-		ops[i] = &write
-	}
-	written, err := s.multi(ctx, "set", writes[0].Path, ops...)
-	return written.Mtime, err
-}
-
-// multi runs a transaction whose first operation is a set, and returns the Stat that this left.
-func (s *session) multi(ctx context.Context, verb, at string, ops ...any) (zk.Stat, error) {
-	return request(ctx, s, verb, at, func() (zk.Stat, error) {
-		results, err := s.conn.Multi(ops...)
-		if err != nil {
-			return zk.Stat{}, err
-		}
-		if len(results) != len(ops) || results[0].Stat == nil {
-			return zk.Stat{}, errNotZooKeeper
-		}
-		return *results[0].Stat, nil
-	})
-}
-
 // deleteUnwritten deletes a znode, provided that nobody has written to it since its creation.
 func (s *session) deleteUnwritten(ctx context.Context, at string) error {
 	_, err := request(ctx, s, "delete", at, func() (struct{}, error) { return struct{}{}, s.conn.Delete(at, 0) })

@@ -30,7 +30,8 @@ type Vault interface {
 	// CodeValue returns a code's value as it is now, or ErrUnknownCode, ErrExpired or ErrRevoked.
 	CodeValue(ctx context.Context, space string, number int64) ([]byte, error)
 
-	// RevokeCode ends a code now and drops its value, or returns ErrUnknownCode. For a code that
-	// has ended already it does nothing, so that it may be repeated.
+	// RevokeCode ends a code now and drops its value, or returns ErrUnknownCode. A code that has
+	// ended already keeps its earlier end, so the call may be repeated. One that has expired counts
+	// as revoked from then on, so that it stays ended if the store's clock was ahead and comes back.
 	RevokeCode(ctx context.Context, space string, number int64) error
 }

@@ -1,0 +1,72 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
+)
+
+// commitGuarded is commitCreating for a write under a guard. It creates no table unless the guard holds.
+func (s *Store) commitGuarded(ctx context.Context, guard base.Guard, needed tables, access access, body func(*transaction) error) error {
+	return s.withIncarnationSQL(ctx, func(incarnationSQL string) error {
+		passed := false
+		guarded := func(t *transaction) error {
+			err := checkGuard(t, guard, incarnationSQL)
+			if passed = err == nil && t.err == nil; !passed {
+				return err
+			}
+			return body(t)
+		}
+		err := s.commit(ctx, access, guarded)
+		if !s.lacksTables(err) {
+			return err
+		}
+		// A guard that names anything was made from tables that existed.
+		if !passed && (guard.Key != "" || guard.OwnKey != "" || guard.Incarnation != "" || !s.dialect.local) {
+			return fmt.Errorf("%w: firn's tables are missing", base.ErrGuard)
+		}
+		if err := s.create(ctx, needed); err != nil {
+			return err
+		}
+		return s.commit(ctx, access, guarded)
+	})
+}
+
+// checkGuard checks the schema and the guard with one query. It locks no row of firn_state, so a
+// transaction that has passed it may commit after the guard's key has changed, within maxWait.
+func checkGuard(t *transaction, guard base.Guard, incarnationSQL string) error {
+	var incarnation sql.NullString
+	keyHolds, ownKeyHolds := true, true
+	columns := []column{{sql: incarnationSQL, into: &incarnation}}
+	if guard.Key != "" {
+		columns = append(columns, column{
+			"EXISTS (SELECT 1 FROM firn_state WHERE name = ? AND data = ?)", []any{guard.Key, notNull(guard.Value)}, &keyHolds,
+		})
+	}
+	if guard.OwnKey != "" {
+		columns = append(columns, column{
+			"EXISTS (SELECT 1 FROM firn_state s WHERE s.name = ? AND s.version >= ?)", []any{guard.OwnKey, guard.OwnVersion}, &ownKeyHolds,
+		})
+	}
+	switch err := checkSchema(t, columns...); {
+	case err != nil:
+		return err
+	case !incarnation.Valid:
+		return errStandby
+	case incarnation.String != withoutCreationTime(guard.Incarnation):
+		return fmt.Errorf("%w: its incarnation has changed", base.ErrGuard)
+	case !keyHolds:
+		return fmt.Errorf("%w: %s has changed", base.ErrGuard, guard.Key)
+	case !ownKeyHolds:
+		return fmt.Errorf("%w: %s is missing or behind", base.ErrGuard, guard.OwnKey)
+	}
+	return nil
+}
+
+// trustedMs limits a reading of the store's clock to what the call's guard, if any, allows.
+func trustedMs(t *transaction, nowMs int64) int64 {
+	guard, _ := base.GuardOf(t.ctx)
+	return guard.TrustedMs(nowMs)
+}
