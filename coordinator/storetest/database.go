@@ -17,8 +17,8 @@ import (
 )
 
 // Database is a MariaDB, PostgreSQL or Redis server. It keeps its port and data from one Start to
-// the next, and ends with Close or with this process. Only Addr, NewURL and SQL are safe for
-// concurrent use.
+// the next, and ends with Close or with this process. Only Addr, NewURL, CreateURL and SQL are
+// safe for concurrent use.
 //
 // The SQL servers write each commit to the kernel without flushing it, which outlasts Kill but
 // makes them no measure of a disk's speed.
@@ -29,6 +29,11 @@ type Database struct {
 	password string // random, so that logging in also proves that the port is this server's
 	process  *process
 	created  atomic.Int64
+	// replicates adds what a primary needs, such as MariaDB's binary log.
+	replicates bool
+	// fakesClock runs the server under libfaketime, with its wall clock off by clockOffset.
+	fakesClock  bool
+	clockOffset time.Duration
 }
 
 // engine is what differs between the servers.
@@ -36,7 +41,7 @@ type engine struct {
 	name string
 	// program finds the server's executable.
 	program func() (string, error)
-	// install, unless nil, prepares the data folder.
+	// install prepares the data folder.
 	install func(d *Database, program string) error
 	command func(d *Database, program string) *exec.Cmd
 	ping    func(ctx context.Context, d *Database) error
@@ -44,22 +49,25 @@ type engine struct {
 	create func(ctx context.Context, d *Database, number int64) (string, error)
 	// connect is nil unless the server speaks SQL.
 	connect func(*url.URL) (*sql.DB, error)
+	// adminURL is for statements about the whole server. It is nil unless the server speaks SQL.
+	adminURL func(*Database) *url.URL
 }
 
 func startDatabase(e *engine) (*Database, error) {
+	return setUp(&Database{engine: e, password: rand.Text()}, e.install)
+}
+
+// setUp gives d a folder, lets install fill it, and starts the server.
+func setUp(d *Database, install func(d *Database, program string) error) (*Database, error) {
+	e := d.engine
 	program, err := e.program()
 	if err != nil {
 		return nil, fmt.Errorf("%s is %w", e.name, ErrNotInstalled)
 	}
-	dir, err := os.MkdirTemp("", "firn-"+e.name+"-")
-	if err != nil {
+	if d.dir, err = os.MkdirTemp("", "firn-"+e.name+"-"); err != nil {
 		return nil, err
 	}
-	d := &Database{engine: e, dir: dir, password: rand.Text()}
-	if e.install != nil {
-		err = e.install(d, program)
-	}
-	if err == nil {
+	if err = install(d, program); err == nil {
 		err = d.startOnFreePort()
 	}
 	if err != nil {
@@ -88,13 +96,18 @@ func (d *Database) Addr() string { return loopback(d.port) }
 // NewURL creates an empty database and returns its URL, which holds an administrator's password.
 func (d *Database) NewURL(tb testing.TB) string {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), patience)
-	defer cancel()
-	address, err := d.engine.create(ctx, d, d.created.Add(1))
+	address, err := d.CreateURL()
 	if err != nil {
 		tb.Fatal(err)
 	}
 	return address
+}
+
+// CreateURL is NewURL for any program.
+func (d *Database) CreateURL() (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return d.engine.create(ctx, d, d.created.Add(1))
 }
 
 // SQL connects to a URL from NewURL with the plain driver, until the test ends.
@@ -110,13 +123,17 @@ func (d *Database) SQL(tb testing.TB, address string) *sql.DB {
 
 // Start starts the server unless it is running, and waits until it serves.
 func (d *Database) Start() error {
-	logFile := filepath.Join(d.dir, "server.log")
+	logFile := d.logFile()
 	if !d.running() {
 		program, err := d.engine.program()
 		if err != nil {
 			return err
 		}
-		if d.process, err = startLogged(d.engine.command(d, program), logFile); err != nil {
+		cmd := d.engine.command(d, program)
+		if d.fakesClock {
+			cmd = d.withFakeClock(cmd, program)
+		}
+		if d.process, err = startLogged(cmd, logFile); err != nil {
 			return err
 		}
 	}
@@ -139,6 +156,7 @@ func (d *Database) Kill() {
 	if d.running() {
 		d.process.killFamily()
 	}
+	d.freeFakeClock()
 }
 
 // Freeze suspends the server: its connections stay open and new ones are accepted, unanswered.
@@ -161,6 +179,7 @@ func (d *Database) Close() error {
 
 func (d *Database) running() bool   { return d.process != nil && d.process.running() }
 func (d *Database) dataDir() string { return filepath.Join(d.dir, "data") }
+func (d *Database) logFile() string { return filepath.Join(d.dir, "server.log") }
 
 func (d *Database) url(scheme, user, name string) *url.URL {
 	return &url.URL{Scheme: scheme, User: url.UserPassword(user, d.password), Host: d.Addr(), Path: "/" + name}
@@ -176,9 +195,51 @@ func (d *Database) exec(ctx context.Context, address *url.URL, statement string)
 	return errors.Join(err, db.Close())
 }
 
-// runInstaller runs cmd to its end.
-func (d *Database) runInstaller(cmd *exec.Cmd) error {
-	logFile := filepath.Join(d.dir, "install.log")
+// admin runs statements about the whole server, one after another.
+func (d *Database) admin(statements ...string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for _, statement := range statements {
+		if err := d.exec(ctx, d.engine.adminURL(d), statement); err != nil {
+			return fmt.Errorf("%s at %s: %w", d.engine.name, d.Addr(), err)
+		}
+	}
+	return nil
+}
+
+// queryRow returns the first row of a query about the whole server, by column. NULL is "".
+func (d *Database) queryRow(query string) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	db, err := d.engine.connect(d.engine.adminURL(d))
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil || !rows.Next() {
+		return nil, errors.Join(fmt.Errorf("no row for %s", query), err, rows.Err())
+	}
+	values := make([]any, len(columns))
+	for i := range values {
+		values[i] = new(sql.NullString)
+	}
+	err = rows.Scan(values...)
+	row := map[string]string{}
+	for i, column := range columns {
+		row[column] = values[i].(*sql.NullString).String
+	}
+	return row, err
+}
+
+// runTool runs an installer or a client program to its end.
+func (d *Database) runTool(cmd *exec.Cmd) error {
+	logFile := filepath.Join(d.dir, "tool.log")
 	p, err := startLogged(cmd, logFile)
 	if err != nil {
 		return err
@@ -189,7 +250,7 @@ func (d *Database) runInstaller(cmd *exec.Cmd) error {
 		p.killFamily()
 	}
 	if !cmd.ProcessState.Success() {
-		return fmt.Errorf("setting up %s: %v; its log ends:\n%s", d.engine.name, cmd.ProcessState, tail(logFile))
+		return fmt.Errorf("%s for %s: %v; its log ends:\n%s", filepath.Base(cmd.Path), d.engine.name, cmd.ProcessState, tail(logFile))
 	}
 	return nil
 }

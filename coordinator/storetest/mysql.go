@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"hash/crc32"
 	"net/url"
 	"os"
 	"os/exec"
@@ -29,8 +30,16 @@ var mysqlEngine = &engine{
 	program: func() (string, error) { return exec.LookPath("/usr/sbin/mariadbd") },
 	install: installMariaDB,
 	command: func(d *Database, program string) *exec.Cmd {
-		return mariaDB(d, program, "--bind-address=127.0.0.1", fmt.Sprint("--port=", d.port), "--socket=server.sock",
-			"--skip-name-resolve", "--max-connections=500", "--init-file="+filepath.Join(d.dir, "init.sql"))
+		flags := []string{
+			"--bind-address=127.0.0.1", fmt.Sprint("--port=", d.port), "--socket=server.sock",
+			"--skip-name-resolve", "--max-connections=500", "--init-file=" + filepath.Join(d.dir, "init.sql"),
+		}
+		if d.replicates {
+			// The folder's name is random, so no two servers share an ID, even on one port.
+			flags = append(flags, fmt.Sprint("--server-id=", max(1, crc32.ChecksumIEEE([]byte(d.dir)))),
+				"--log-bin=binary", "--relay-log=relay", "--binlog-format=ROW")
+		}
+		return mariaDB(d, program, flags...)
 	},
 	ping: func(ctx context.Context, d *Database) error {
 		return d.exec(ctx, d.url("mysql", "firn", ""), "SELECT 1")
@@ -39,6 +48,7 @@ var mysqlEngine = &engine{
 		name := fmt.Sprint("firn", number)
 		return d.url("mysql", "firn", name).String(), d.exec(ctx, d.url("mysql", "firn", ""), "CREATE DATABASE "+name)
 	},
+	adminURL: func(d *Database) *url.URL { return d.url("mysql", "firn", "") },
 	connect: func(address *url.URL) (*sql.DB, error) {
 		config := mysql.NewConfig()
 		config.Net, config.Addr, config.DBName = "tcp", address.Host, strings.TrimPrefix(address.Path, "/")
@@ -72,7 +82,7 @@ func installMariaDB(d *Database, program string) error {
 	}
 	cmd := mariaDB(d, program, "--bootstrap")
 	cmd.Stdin = strings.NewReader("CREATE DATABASE mysql;\nUSE mysql;\n" + string(tables))
-	return d.runInstaller(cmd)
+	return d.runTool(cmd)
 }
 
 func mariaDB(d *Database, program string, args ...string) *exec.Cmd {
@@ -86,4 +96,12 @@ func mariaDB(d *Database, program string, args ...string) *exec.Cmd {
 		flags = append(flags, "--user=root")
 	}
 	return exec.Command(program, append(flags, args...)...)
+}
+
+// mariaDBClient prepares mariadb or mariadb-dump to log in to the server.
+func mariaDBClient(d *Database, program string, args ...string) *exec.Cmd {
+	flags := []string{"--no-defaults", "--host=127.0.0.1", fmt.Sprint("--port=", d.port), "--user=firn"}
+	cmd := exec.Command(program, append(flags, args...)...)
+	cmd.Env = append(os.Environ(), "MYSQL_PWD="+d.password)
+	return cmd
 }

@@ -40,7 +40,7 @@ var postgresEngine = &engine{
 	command: func(d *Database, program string) *exec.Cmd {
 		return unprivileged(d, program, "-D", d.dataDir(), "-h", "127.0.0.1", "-p", fmt.Sprint(d.port),
 			"--unix_socket_directories=", "--fsync=off", "--shared_buffers=32MB", "--max_connections=200",
-			"--dynamic_shared_memory_type=mmap")
+			"--dynamic_shared_memory_type=mmap", "--wal_retrieve_retry_interval=100ms", "--wal_keep_size=64MB")
 	},
 	ping: func(ctx context.Context, d *Database) error {
 		return d.exec(ctx, d.url("postgres", "firn", "postgres"), "SELECT 1")
@@ -49,7 +49,8 @@ var postgresEngine = &engine{
 		name := fmt.Sprint("firn", number)
 		return d.url("postgres", "firn", name).String(), d.exec(ctx, d.url("postgres", "firn", "postgres"), "CREATE DATABASE "+name)
 	},
-	connect: func(address *url.URL) (*sql.DB, error) { return sql.Open("pgx", address.String()) },
+	adminURL: func(d *Database) *url.URL { return d.url("postgres", "firn", "postgres") },
+	connect:  func(address *url.URL) (*sql.DB, error) { return sql.Open("pgx", address.String()) },
 }
 
 func installPostgres(d *Database, program string) error {
@@ -61,8 +62,20 @@ func installPostgres(d *Database, program string) error {
 	if err != nil {
 		return err
 	}
-	return d.runInstaller(unprivileged(d, filepath.Join(filepath.Dir(program), "initdb"), "--pgdata", d.dataDir(),
+	return d.runTool(unprivileged(d, filepath.Join(filepath.Dir(program), "initdb"), "--pgdata", d.dataDir(),
 		"--username=firn", "--pwfile", passwordFile, "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync"))
+}
+
+// postgresClient prepares a program such as psql, of the server's version, to log in to d.
+func postgresClient(d *Database, name string, args ...string) (*exec.Cmd, error) {
+	server, err := d.engine.program()
+	if err != nil {
+		return nil, err
+	}
+	flags := []string{"--host=127.0.0.1", fmt.Sprint("--port=", d.port), "--username=firn"}
+	cmd := exec.Command(filepath.Join(filepath.Dir(server), name), append(flags, args...)...)
+	cmd.Env = append(os.Environ(), "PGPASSWORD="+d.password)
+	return cmd, nil
 }
 
 func unprivileged(d *Database, program string, args ...string) *exec.Cmd {

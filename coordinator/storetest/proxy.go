@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"net"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,10 +13,10 @@ import (
 // concurrent use.
 type Proxy struct {
 	listener net.Listener
-	target   string
 	relays   sync.WaitGroup
 
 	mu      sync.Mutex
+	target  string
 	fault   fault
 	links   context.Context // ending it closes the connections made so far
 	dropAll context.CancelFunc
@@ -53,6 +54,16 @@ func StartProxy(target string) (*Proxy, error) {
 // Addr is the "host:port" for clients.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
+// URL returns a database's URL with the proxy's address in place of the server's.
+func (p *Proxy) URL(address string) (string, error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "", err
+	}
+	parsed.Host = p.Addr()
+	return parsed.String(), nil
+}
+
 // Cut closes every connection, and each new one until Heal.
 func (p *Proxy) Cut() { p.set(cut) }
 
@@ -65,6 +76,15 @@ func (p *Proxy) DropReplies() { p.set(noReplies) }
 // Heal ends the fault. If there was one, it closes the open connections, which may have lost bytes.
 func (p *Proxy) Heal() { p.set(healthy) }
 
+// Retarget closes the open connections and forwards new ones to another "host:port", as moving a
+// virtual address does. A fault stays in force.
+func (p *Proxy) Retarget(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+	p.dropLinks()
+}
+
 // Close stops the proxy and closes its connections.
 func (p *Proxy) Close() {
 	_ = p.listener.Close() // fails only when closed already
@@ -76,27 +96,32 @@ func (p *Proxy) set(next fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if next == cut || (next == healthy && p.fault != healthy) {
-		p.dropAll()
-		p.links, p.dropAll = context.WithCancel(context.Background())
+		p.dropLinks()
 	}
 	p.fault = next
 }
 
-func (p *Proxy) state() (context.Context, fault) {
+// dropLinks closes the connections made so far. The caller holds p.mu.
+func (p *Proxy) dropLinks() {
+	p.dropAll()
+	p.links, p.dropAll = context.WithCancel(context.Background())
+}
+
+func (p *Proxy) state() (links context.Context, current fault, target string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.links, p.fault
+	return p.links, p.fault, p.target
 }
 
 func (p *Proxy) relay(client net.Conn) {
 	defer func() { _ = client.Close() }()
-	links, current := p.state()
+	links, current, target := p.state()
 	if current == cut {
 		return
 	}
 	link, hangUp := context.WithCancel(links)
 	defer hangUp()
-	server, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(link, "tcp", p.target)
+	server, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(link, "tcp", target)
 	if err != nil {
 		return
 	}
@@ -106,7 +131,7 @@ func (p *Proxy) relay(client net.Conn) {
 	openSides.Store(2)
 	pump := func(to, from net.Conn, isReply bool) {
 		delivers := func() bool {
-			_, current := p.state()
+			_, current, _ := p.state()
 			return link.Err() == nil && (current == healthy || (current == noReplies && !isReply))
 		}
 		buf := make([]byte, 32<<10)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"testing"
 )
@@ -25,10 +26,12 @@ func NewRedis(tb testing.TB) *Database {
 var redisEngine = &engine{
 	name:    "Redis",
 	program: func() (string, error) { return exec.LookPath("redis-server") },
+	install: func(d *Database, _ string) error { return os.Mkdir(d.dataDir(), 0o700) },
 	command: func(d *Database, program string) *exec.Cmd {
-		return exec.Command(program, "--bind", "127.0.0.1", "--port", fmt.Sprint(d.port), "--dir", d.dir,
+		return exec.Command(program, "--bind", "127.0.0.1", "--port", fmt.Sprint(d.port), "--dir", d.dataDir(),
 			"--requirepass", d.password, "--databases", fmt.Sprint(redisDatabases),
-			"--appendonly", "yes", "--appendfsync", "always", "--save", "")
+			"--appendonly", "yes", "--appendfsync", "always", "--save", "",
+			"--masterauth", d.password, "--repl-diskless-sync", "no")
 	},
 	ping: pingRedis,
 	create: func(_ context.Context, d *Database, number int64) (string, error) {

@@ -15,8 +15,8 @@ func NewZooKeeper(tb testing.TB, size int) *ZooKeeper {
 	return closedWithTest(tb, z, err)
 }
 
-// closedWithTest takes the results of starting a server or a client.
-func closedWithTest[T io.Closer](tb testing.TB, started T, err error) T {
+// Require ends the test on an error. If that is [ErrNotInstalled], it skips or fails as [NewZooKeeper] does.
+func Require(tb testing.TB, err error) {
 	tb.Helper()
 	if errors.Is(err, ErrNotInstalled) && os.Getenv("FIRN_TEST_REQUIRE_SERVERS") != "1" {
 		tb.Skip(err)
@@ -24,6 +24,12 @@ func closedWithTest[T io.Closer](tb testing.TB, started T, err error) T {
 	if err != nil {
 		tb.Fatal(err)
 	}
+}
+
+// closedWithTest takes the results of starting a server or a client.
+func closedWithTest[T io.Closer](tb testing.TB, started T, err error) T {
+	tb.Helper()
+	Require(tb, err)
 	tb.Cleanup(func() {
 		if err := started.Close(); err != nil {
 			tb.Error(err)

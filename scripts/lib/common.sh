@@ -37,6 +37,7 @@ evidence_of() {
 	case $1 in
 	debian-archive-keyring) echo /usr/share/keyrings/debian-archive-keyring.gpg ;;
 	libc6-dev) echo /usr/include/stdlib.h ;;
+	libfaketime) printf '%s\n' /usr/lib/*/faketime/libfaketimeMT.so.1 | tail -n 1 ;;
 	mariadb-server) echo /usr/sbin/mariadbd ;;
 	postgresql) printf '%s\n' /usr/lib/postgresql/*/bin/postgres | tail -n 1 ;;
 	prometheus) echo promtool ;;
