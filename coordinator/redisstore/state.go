@@ -91,13 +91,13 @@ func (b baseStore) parseNumbers(key string, texts []string, numbers ...*int64) (
 	return nil
 }
 
-// indexScript takes a key, its score and a count, and answers with that many keys, from that one on.
-// It finds the place among those of equal score by doubling an offset, and then by halving.
+// indexScript takes a key, its score, a count and a guess of the key's offset among those of equal
+// score. It answers with that many keys, from that one on, and then with the true offset. Redis walks
+// to an offset key by key, so a good guess saves most of the work of the search, which doubles and then halves.
 var indexScript = newLua(`
 local first = ARGV[1]
 local function page(offset, count) return redis.call('ZRANGEBYSCORE', KEYS[2], ARGV[2], '+inf', 'LIMIT', offset, count) end
-local function comesBefore(offset)
-	local key = page(offset, 1)[1]
+local function comesBefore(key)
 	if not key then return false end
 	for i = 1, #first do -- Lua's own comparison goes by the server's locale
 		local a, b = string.byte(key, i) or 0, string.byte(first, i)
@@ -105,13 +105,46 @@ local function comesBefore(offset)
 	end
 	return false
 end
+local function answer(keys, offset)
+	keys[#keys + 1] = tostring(offset)
+	return keys
+end
+local count, guess = tonumber(ARGV[3]), tonumber(ARGV[4])
+if guess > 0 then
+	local keys = page(guess - 1, count + 1)
+	if comesBefore(table.remove(keys, 1)) and not comesBefore(keys[1]) then return answer(keys, guess) end
+end
 local low, high = 0, 0
-while comesBefore(high) do low, high = high + 1, 2 * high + 1 end
+while comesBefore(page(high, 1)[1]) do low, high = high + 1, 2 * high + 1 end
 while low < high do
 	local middle = math.floor((low + high) / 2)
-	if comesBefore(middle) then low = middle + 1 else high = middle end
+	if comesBefore(page(middle, 1)[1]) then low = middle + 1 else high = middle end
 end
-return page(low, ARGV[3])`)
+return answer(page(low, count), low)`)
+
+// pageEnd is where the latest full page of the index ended, as a guess for the page that follows it.
+type pageEnd struct {
+	key    string
+	offset int
+}
+
+// keysAfter returns up to count keys from the index, starting at the prefix or past after.
+func (b baseStore) keysAfter(ctx context.Context, prefix, after string, count int) ([]string, error) {
+	first, guess := max(prefix, after+"\x01"), 0
+	if end := b.store.pageEnd.Load(); end != nil && end.key == after {
+		guess = end.offset
+	}
+	reply, err := b.store.runOn(ctx, indexScript, []string{stateHash, stateIndex}, first, scoreOf(first), strconv.Itoa(count), strconv.Itoa(guess))
+	if err != nil {
+		return nil, err
+	}
+	offset, err := strconv.Atoi(reply[len(reply)-1])
+	keys := slices.DeleteFunc(reply[:len(reply)-1], func(key string) bool { return !strings.HasPrefix(key, prefix) })
+	if len(keys) == count {
+		b.store.pageEnd.Store(&pageEnd{keys[count-1], offset + count})
+	}
+	return keys, err
+}
 
 func (b baseStore) Scan(ctx context.Context, prefix, after string, limit int) (items []base.Item, err error) {
 	if err := base.CheckScan(prefix, after, limit); err != nil {
@@ -119,12 +152,12 @@ func (b baseStore) Scan(ctx context.Context, prefix, after string, limit int) (i
 	}
 	// A round falls short only by items that were deleted during it, and the next starts past those.
 	for len(items) < limit {
-		first, wanted := max(prefix, after+"\x01"), limit-len(items)
-		keys, err := b.store.runOn(ctx, indexScript, []string{stateHash, stateIndex}, first, scoreOf(first), strconv.Itoa(wanted))
+		wanted := limit - len(items)
+		keys, err := b.keysAfter(ctx, prefix, after, wanted)
 		if err != nil {
 			return nil, err
 		}
-		if keys = slices.DeleteFunc(keys, func(key string) bool { return !strings.HasPrefix(key, prefix) }); len(keys) == 0 {
+		if len(keys) == 0 {
 			break
 		}
 		reading, err := b.Get(ctx, keys...)

@@ -25,6 +25,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -48,6 +49,7 @@ const (
 type Store struct {
 	client  *redis.Client
 	address string
+	pageEnd atomic.Pointer[pageEnd]
 }
 
 var (

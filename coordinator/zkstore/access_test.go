@@ -63,6 +63,8 @@ func populate(t *testing.T, s *Store) coordinator.Entry {
 	check(t, s.CreateSpace(t.Context(), "links", []byte("key")))
 	_, err := s.Pin(t.Context(), "id", "value")
 	check(t, err)
+	_, err = s.Base().Swap(t.Context(), "holders/a", 0, nil)
+	check(t, err)
 	return entry
 }
 
@@ -120,8 +122,8 @@ func testProtected(t *testing.T, server *storetest.Server) {
 	var log strings.Builder
 	s := openWith(t, Config{Servers: server.Addr() + "/chroot", Auth: rightAuth, Log: zerolog.New(zerolog.SyncWriter(&log))})
 	entry := populate(t, s)
-	if count := wantProtected(t, server, "/chroot"); count != 11 {
-		t.Errorf("checked %d znodes, want 11", count)
+	if count := wantProtected(t, server, "/chroot"); count != 14 {
+		t.Errorf("checked %d znodes, want 14", count)
 	}
 	wantErr(t, liveSession(t, openAs(t, server, "", "")).conn.Delete("/chroot", anyVersion), zk.ErrNotEmpty)
 
@@ -153,6 +155,8 @@ func testRefused(t *testing.T, server *storetest.Server) {
 		"UpdateTag": func(s *Store) error {
 			return s.UpdateTag(ctx, "orders", func(tag segment.Tag) (int64, error) { return tag.Next + 1, nil })
 		},
+		"Swap an item":    func(s *Store) error { _, err := s.Base().Swap(ctx, "fence", 0, nil); return err },
+		"Delete an item":  func(s *Store) error { return s.Base().Delete(ctx, "holders/a", 1) },
 		"CreateSpace":     func(s *Store) error { return s.CreateSpace(ctx, "other", nil) },
 		"SpaceDefinition": func(s *Store) error { _, err := s.SpaceDefinition(ctx, "links"); return err },
 	}
@@ -207,14 +211,14 @@ func testNewPassword(t *testing.T, server *storetest.Server) {
 
 func testOpenCluster(t *testing.T, server *storetest.Server) {
 	populate(t, openAs(t, server, defaultRoot, ""))
-	const want = `["/snowflake","/snowflake/config","/snowflake/forever","/snowflake/tags","/snowflake/codes","/snowflake/pins"]`
+	const want = `["/snowflake","/snowflake/config","/snowflake/forever","/snowflake/tags","/snowflake/codes","/snowflake/pins","/snowflake/state"]`
 	if got := warning(t, server, defaultRoot); !strings.Contains(got, want) || strings.Count(got, "\n") != 1 {
 		t.Errorf("got %q, want one warning of %s", got, want)
 	}
 
 	output := protect(t, server, defaultRoot, rightAuth)
-	if count := wantProtected(t, server, defaultRoot); count != 10 || t.Failed() {
-		t.Errorf("checked %d znodes of 10, after zkCli printed %s", count, output)
+	if count := wantProtected(t, server, defaultRoot); count != 13 || t.Failed() {
+		t.Errorf("checked %d znodes of 13, after zkCli printed %s", count, output)
 	}
 	if got := warning(t, server, defaultRoot); got != "" {
 		t.Errorf("a protected cluster drew the warning %s", got)

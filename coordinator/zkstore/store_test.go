@@ -69,6 +69,7 @@ func TestStandalone(t *testing.T) {
 	t.Run("numbers taken ahead", func(t *testing.T) { testNumbersTakenAhead(t, open(t, server.Addr(), "/ahead")) })
 	t.Run("parent", func(t *testing.T) { testParent(t, open(t, server.Addr(), "/parent")) })
 	t.Run("tags", func(t *testing.T) { testTags(t, server) })
+	t.Run("state", func(t *testing.T) { testState(t, server) })
 	t.Run("bad peers", func(t *testing.T) { testBadPeers(t, server) })
 	t.Run("lost reply", func(t *testing.T) { testLostReply(t, server) })
 	t.Run("blackhole", func(t *testing.T) { testBlackhole(t, server) })

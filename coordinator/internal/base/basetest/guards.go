@@ -74,7 +74,7 @@ func (s *suite) contents() string {
 	s.check(errors.Join(workersErr, tagsErr, pinsErr, spacesErr))
 	text := fmt.Sprint(workers, tags, orders, ordersErr, pins, spaces, s.scanAll("", "", base.MaxPage))
 	if s.database != nil {
-		text += fmt.Sprint(s.codes(space), s.keys())
+		text += fmt.Sprint(s.codes(), s.keys())
 	}
 	return text
 }
@@ -276,7 +276,7 @@ func limitedTrust(s *suite) {
 	timely := trusting(endedMs)
 	s.check(errOf(db.ReuseCodes(timely, space, 1, 0, nil, time.Hour)))
 	claim(timely, "lapsed")
-	if code, key := s.codes(space)[0], s.keys()[0]; code.EndsMs < nowMs+hourMs || key.Token != "second" || key.HoldEndsMs < nowMs+hourMs {
+	if code, key := s.codes()[0], s.keys()[0]; code.EndsMs < nowMs+hourMs || key.Token != "second" || key.HoldEndsMs < nowMs+hourMs {
 		s.Errorf("at %d, an hour's code and hold became %+v and %+v", nowMs, code, key)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
-// codes returns a space's codes, by number.
-func (s *suite) codes(space string) (codes []base.Code) {
+// codes returns the codes of the suite's space, by number.
+func (s *suite) codes() (codes []base.Code) {
 	s.Helper()
 	s.check(s.peer.(base.Rows).EachCode(s.ctx, space, func(code base.Code) error {
 		codes = append(codes, code)
@@ -49,7 +49,7 @@ func wantRows[Row any](s *suite, got, want []Row) {
 }
 
 func codesRoundTrip(s *suite) {
-	wantRows(s, s.codes(space), nil)
+	wantRows(s, s.codes(), nil)
 	s.check(s.rows.LoadCodes(s.ctx, space, nil))
 	nowMs := s.nowMs()
 	want := []base.Code{
@@ -63,14 +63,14 @@ func codesRoundTrip(s *suite) {
 	// A loaded row replaces one that is stored, and an earlier one of the same call.
 	s.check(s.rows.LoadCodes(s.ctx, space, []base.Code{{Number: 0, EndsMs: 1, Revoked: true}}))
 	s.check(s.rows.LoadCodes(s.ctx, space, append([]base.Code{{Number: 1, EndsMs: 1}}, want...)))
-	wantRows(s, s.codes(space), want)
+	wantRows(s, s.codes(), want)
 
 	for i, wantErr := range []error{nil, nil, shortcode.ErrExpired, shortcode.ErrRevoked, nil} {
 		s.wantErr(errOf(s.database.CodeValue(s.ctx, space, want[i].Number)), wantErr)
 	}
 	s.check(s.database.RevokeCode(s.ctx, space, 2))
 	want[2].Revoked, want[2].Value = true, []byte{}
-	wantRows(s, s.codes(space), want)
+	wantRows(s, s.codes(), want)
 	for _, ended := range []base.Code{want[3], want[2]} {
 		if numbers, err := s.database.ReuseCodes(s.ctx, space, 1, 0, nil, 0); err != nil || numbers[0] != ended.Number {
 			s.Fatalf("reused %v with error %v, want %d", numbers, err, ended.Number)
@@ -124,7 +124,7 @@ func largestRows(s *suite) {
 		s.Error("more than a page of codes was taken")
 	}
 	s.check(errors.Join(s.rows.LoadCodes(s.ctx, space, codes[1:]), s.rows.LoadCodes(s.ctx, space, codes[:1])))
-	wantRows(s, s.codes(space), codes)
+	wantRows(s, s.codes(), codes)
 
 	keys, result, laterMs := make([]base.Key, 300), everyByte(once.MaxResultBytes), s.nowMs()+hourMs
 	for i := range keys {

@@ -121,8 +121,9 @@ func longScan(s *suite) {
 	s.check(err)
 	s.wantItems(page, want[:base.MaxPage]...)
 	s.check(s.state.Delete(s.ctx, want[base.MaxPage].Key, 1))
-	want = append(want, s.swap("lost/2/new", 0, ""))
-	s.wantItems(s.scanAll("lost/", page[len(page)-1].Key, 7), want[base.MaxPage+1:]...)
+	s.check(s.state.Delete(s.ctx, want[0].Key, 1))
+	rest := slices.Concat(want[base.MaxPage+1:], []base.Item{s.swap("lost/2/new", 0, "")})
+	s.wantItems(s.scanAll("lost/", page[len(page)-1].Key, 7), rest...)
 }
 
 func badCalls(s *suite) {
