@@ -117,6 +117,8 @@ func testRestartIsNoticed(t *testing.T, server *storetest.Database) {
 	wantErr(t, err, base.ErrGuard)
 }
 
+func TestPromotion(t *testing.T) { basetest.RunPromotion(t, storetest.NewRedis(t), open) }
+
 // TestInitCutShort changes the guard's key between the two scripts of an Init.
 func TestInitCutShort(t *testing.T) {
 	s := open(t, storetest.NewRedis(t).NewURL(t))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/coordinator/internal/base/basetest"
 	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
@@ -174,6 +175,7 @@ func TestPostgresState(t *testing.T) {
 		testIncarnation(t, server, openURL(t, server.NewURL(t)),
 			"ALTER TABLE firn_schema RENAME TO old; CREATE TABLE firn_schema AS TABLE old; DROP TABLE old")
 	})
+	t.Run("promotion", func(t *testing.T) { basetest.RunPromotion(t, server, openURL) })
 }
 
 func TestMySQLState(t *testing.T) {
@@ -224,6 +226,7 @@ func TestMySQLState(t *testing.T) {
 	t.Run("incarnation", func(t *testing.T) {
 		testIncarnation(t, server, openURL(t, server.NewURL(t)), "DROP TABLE firn_schema", "CREATE TABLE firn_schema AS SELECT 1 id, 1 version")
 	})
+	t.Run("promotion", func(t *testing.T) { basetest.RunPromotion(t, storetest.NewMySQL(t), openURL) })
 }
 
 func TestMySQLRisks(t *testing.T) {
