@@ -80,15 +80,16 @@ linters:
         stores:
           files:
             - "!${config-path}/cmd/**"
+            - "!${config-path}/coordinator/cluster/**"
             - "!${config-path}/coordinator/storetest/**"
             - "!$test"
           deny:
             - pkg: github.com/firn-id/firn/coordinator/zkstore$
-              desc: only cmd, storetest and tests choose a store; take a coordinator.Store
+              desc: only cmd, cluster, storetest and tests choose a store; take a coordinator.Store
             - pkg: github.com/firn-id/firn/coordinator/sqlstore$
-              desc: only cmd, storetest and tests choose a store; take a coordinator.Store
+              desc: only cmd, cluster, storetest and tests choose a store; take a coordinator.Store
             - pkg: github.com/firn-id/firn/coordinator/redisstore$
-              desc: only cmd, storetest and tests choose a store; take a coordinator.Store
+              desc: only cmd, cluster, storetest and tests choose a store; take a coordinator.Store
 
         snowflake:
           list-mode: strict

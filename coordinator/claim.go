@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
 const (
@@ -25,10 +27,18 @@ type poolState struct {
 	freeWorkers   int64
 	spareShortage string
 	watched       watchedRecord
+	// overShare is set while the node's name has left too many workers reserved.
+	overShare bool
+	// namesakes has the version at which each record that another holds under that name was first seen.
+	namesakes map[string]int64 // by token
 }
 
 // claim takes the workers that the node lacks.
 func (n *Node) claim(ctx context.Context) error {
+	permit, err := n.permit(fence.NeedWorker)
+	if err != nil || permit.FloorMs > n.clock.UnixMilli() {
+		return nil // whyNoWorker says so
+	}
 	var due bool
 	var label string
 	n.locked(func() {
@@ -48,9 +58,9 @@ func (n *Node) claim(ctx context.Context) error {
 	p, active, spares := n.survey(snapshot)
 	before := len(n.allHeld())
 	if n.config.WorkerID != nil {
-		err = n.claimFixed(ctx, snapshot, active > 0)
+		err = n.claimFixed(ctx, permit, snapshot, active > 0)
 	} else {
-		err = n.claimFromPool(ctx, &p, active, spares)
+		err = n.claimFromPool(ctx, permit, &p, active, spares)
 	}
 	if err != nil {
 		return err
@@ -87,6 +97,7 @@ func (n *Node) survey(snapshot Snapshot) (p pool, active, spares int) {
 			name: n.config.Name, held: workersOf(n.held), workers: n.config.Layout.Workers(),
 			nowMs: n.clock.UnixMilli(), storeMs: n.storeClock.nowMs(n.clock),
 			graceMs: n.graceMs(), latestPastMs: math.MaxInt64,
+			share: max(n.config.Layout.Workers()/8, int64(n.config.Workers+n.config.Spares+1)), namesakes: n.pool.namesakes,
 		}
 	})
 	if n.config.OnRollback == PolicySpare {
@@ -103,6 +114,8 @@ func (n *Node) survey(snapshot Snapshot) (p pool, active, spares int) {
 			n.generator.Remind(p.ownPastMs)
 		}
 	}
+	n.pool.overShare, n.pool.namesakes = p.overShare(), p.namesakes
+	n.youth.hasCrashed = n.youth.hasCrashed || !n.pool.surveyed && p.stranded > 0
 	n.pool.surveyed, n.pool.stale = true, true // until notePool, in case the claim fails
 	active = n.config.Workers - len(n.holdings(stateActive))
 	if n.needsSpareNow() {
@@ -111,7 +124,7 @@ func (n *Node) survey(snapshot Snapshot) (p pool, active, spares int) {
 	return p, active, n.config.Spares - len(n.readySpares())
 }
 
-func (n *Node) claimFromPool(ctx context.Context, p *pool, active, spares int) error {
+func (n *Node) claimFromPool(ctx context.Context, permit fence.Permit, p *pool, active, spares int) error {
 	for lostRaces := 0; active > 0 || spares > 0 && !p.crowded(); {
 		var err error
 		c, choice := p.choose(active <= 0)
@@ -120,12 +133,12 @@ func (n *Node) claimFromPool(ctx context.Context, p *pool, active, spares int) e
 			return nil
 		case chooseNew:
 			c, err = n.create(ctx, func(data []byte) (Entry, error) {
-				return n.store.Create(ctx, n.config.Name, data, p.workers)
+				return n.store.Create(permit.Context(ctx), n.config.Name, data, p.workers)
 			})
 		case chooseCandidate:
 		}
 		if err == nil {
-			err = n.take(ctx, c)
+			err = n.take(ctx, permit, c)
 		}
 		switch {
 		case errors.Is(err, ErrPoolFull):
@@ -149,7 +162,7 @@ func (n *Node) create(ctx context.Context, add func(data []byte) (Entry, error))
 	r := n.recordOf(&holding{}, roleReleased, 0)
 	entry, err := add(r.encode())
 	if err != nil {
-		return candidate{}, err
+		return candidate{}, n.guardFailed(err)
 	}
 	// If the parent was made anew since the pool was read, this number is some live node's.
 	_, err = n.look(ctx, func() (Snapshot, error) { return n.store.Read(ctx, nil) })
@@ -161,12 +174,17 @@ func (n *Node) create(ctx context.Context, add func(data []byte) (Entry, error))
 
 // take makes a record the node's own. Its window starts where the record says that all earlier
 // ones end, and the swap succeeds only if the record still says so.
-func (n *Node) take(ctx context.Context, c candidate) error {
+func (n *Node) take(ctx context.Context, permit fence.Permit, c candidate) error {
+	floorMs := max(c.floorMs(), permit.FloorMs)
 	h := &holding{
 		key: c.Key, worker: c.Worker, version: c.Version, token: n.newToken(), state: stateTaking,
-		markMs: c.floorMs(), timestampMs: c.TimestampMs, reservedUntilMs: c.ReservedUntilMs,
+		markMs: floorMs, timestampMs: c.TimestampMs, reservedUntilMs: c.ReservedUntilMs,
+		serial: max(c.Serial+1, permit.Generation), fromMs: floorMs,
 	}
-	n.locked(func() { n.held = append(n.held, h) })
+	n.locked(func() {
+		n.held = append(n.held, h)
+		n.youth.begin(n.clock.Elapsed())
+	})
 	err := n.renew(ctx, []*holding{h})
 	if errors.Is(err, ErrConflict) {
 		n.locked(func() { n.drop(h) })
@@ -194,7 +212,9 @@ func (n *Node) notePool(p *pool) {
 	shortage := ""
 	if len(n.readySpares()) < n.config.Spares && len(n.holdings(stateActive)) > 0 && !n.pool.stale {
 		shortage = "no worker is free for a spare"
-		if p.crowded() {
+		if p.overShare() {
+			shortage = "this node's name has left an eighth of the pool reserved, so no further spare is claimed"
+		} else if p.crowded() {
 			shortage = "three quarters of the pool is held, so no spare is claimed ahead of need"
 		}
 	}
@@ -211,7 +231,7 @@ type watchedRecord struct {
 }
 
 // claimFixed takes the worker of Config.WorkerID, once its holder has let go or fallen silent.
-func (n *Node) claimFixed(ctx context.Context, snapshot Snapshot, lacking bool) error {
+func (n *Node) claimFixed(ctx context.Context, permit fence.Permit, snapshot Snapshot, lacking bool) error {
 	if !lacking || len(n.allHeld()) > 0 {
 		return nil
 	}
@@ -219,12 +239,12 @@ func (n *Node) claimFixed(ctx context.Context, snapshot Snapshot, lacking bool) 
 	i := slices.IndexFunc(snapshot.Entries, func(e Entry) bool { return e.Worker == worker })
 	if i < 0 {
 		c, err := n.create(ctx, func(data []byte) (Entry, error) {
-			return n.store.(NumberedStore).CreateAt(ctx, worker, data)
+			return n.store.(NumberedStore).CreateAt(permit.Context(ctx), worker, data)
 		})
 		if err != nil {
 			return err
 		}
-		return n.take(ctx, c)
+		return n.take(ctx, permit, c)
 	}
 
 	entry := snapshot.Entries[i]
@@ -241,5 +261,5 @@ func (n *Node) claimFixed(ctx context.Context, snapshot Snapshot, lacking bool) 
 	if author != byFirn || !available {
 		return nil
 	}
-	return n.take(ctx, candidate{entry, r})
+	return n.take(ctx, permit, candidate{entry, r})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -30,6 +31,7 @@ const (
 	maxNameBytes    = 200
 	maxWorkersHeld  = 256
 	maxRollbackWait = 4 * time.Second // with a tick on top, still within snowflake.MaxWait
+	maxGrace        = 24 * time.Hour
 	maxSpan         = 365 * 24 * time.Hour
 )
 
@@ -61,9 +63,15 @@ type Config struct {
 	// MaxClockAhead is how far the clock may be ahead of the store's before the node stops issuing.
 	MaxClockAhead time.Duration
 
-	// DataDir holds the journal, which lets a killed process resume at once. Empty means none.
+	// FailoverGrace is how long a store that may have lost writes grants nothing, so that the nodes
+	// it has forgotten can reach it. 0 means 15 s.
+	FailoverGrace time.Duration
+
+	// DataDir holds the journal, which lets a killed process resume at once, and the note, from which
+	// a restart signs a fence. Empty means neither.
 	DataDir string
-	// ForgetCluster is the ID of a cluster that is gone, whose journal may be discarded.
+	// ForgetCluster is the ID of a cluster that is gone, whose journal may be discarded. That journal
+	// is resumed only if the store shows that the cluster is still there.
 	ForgetCluster string
 
 	Log zerolog.Logger
@@ -82,6 +90,7 @@ func DefaultConfig() Config {
 		RollbackWait:  5 * time.Millisecond,
 		OnRollback:    PolicySpare,
 		MaxClockAhead: 10 * time.Minute,
+		FailoverGrace: fence.DefaultGrace,
 		Log:           zerolog.Nop(),
 	}
 }
@@ -134,6 +143,8 @@ func (c Config) validateTimes() error {
 		return fmt.Errorf("--rollback-wait %s: want 0 to %s", c.RollbackWait, maxRollbackWait)
 	case c.MaxClockAhead < time.Second || c.MaxClockAhead > maxSpan:
 		return fmt.Errorf("--max-clock-ahead %s: want from 1s to a year", c.MaxClockAhead)
+	case c.FailoverGrace != 0 && (c.FailoverGrace < time.Second || c.FailoverGrace > maxGrace):
+		return fmt.Errorf("--failover-grace %s: want from 1s to 24h", c.FailoverGrace)
 	}
 	return nil
 }

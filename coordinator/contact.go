@@ -16,6 +16,8 @@ type contact struct {
 	startedAt time.Duration // by Clock.Elapsed, as is loggedAt
 	// Heartbeats are numbered from 1. awaited is the one that stalled requests wait for, or 0.
 	begun, finished, awaited int64
+	// roundDueAt is when the next round is due. The watch checks in more often than that.
+	roundDueAt time.Duration
 
 	connected bool
 	errors    int64
@@ -31,13 +33,18 @@ const stateReady Code = "ready"
 
 // finishHeartbeat takes a heartbeat's result, and returns what heartbeat does.
 func (n *Node) finishHeartbeat(err error) (pause time.Duration, goOn bool) {
+	var halted bool
 	n.locked(func() {
 		n.fillActive()
 		pause = n.noteContact(err)
 		n.contact.finished = n.contact.begun
-		goOn = n.halted == nil
+		if err != nil {
+			n.contact.roundDueAt = 0
+		}
+		halted = n.halted != nil
+		goOn = !halted || n.halted.Code == CodeClusterLost && n.isWatched()
 	})
-	if goOn {
+	if !halted {
 		n.logState(n.refusal())
 	}
 	return pause, goOn
@@ -50,13 +57,15 @@ func (n *Node) noteContact(err error) (pause time.Duration) {
 		n.halt(unavailable(CodeNoWorker, "%v", err))
 		n.failed <- err
 	}
-	c.connected = err == nil || errors.Is(err, ErrConflict) || n.halted != nil
+	c.connected = err == nil || errors.Is(err, ErrConflict) || errors.Is(err, errBehind) || n.halted != nil
 	if c.connected {
 		if c.retry > 0 {
 			n.log.Info().Str("store", n.store.Address()).Msg("the store answers again")
 		}
 		c.retry = 0
-		if err != nil {
+		if n.halted != nil {
+			return min(longestRetry, n.config.Heartbeat)
+		} else if err != nil {
 			return min(firstRetry, n.config.Heartbeat)
 		}
 		return n.config.Heartbeat
@@ -92,8 +101,9 @@ func (n *Node) logState(refusal *UnavailableError) {
 	case refusal == nil:
 		n.log.Info().Ints64("workers", workersOf(n.holdings(stateActive))).
 			Ints64("spares", workersOf(n.readySpares())).Msg("ready")
-	case state == CodeClockRollback, state == CodeStoreUnavailable && !n.contact.connected:
-		// These have had their line.
+	case state == CodeClockRollback, state == CodeStoreFenced, state == CodeStoreUnavailable && !n.contact.connected:
+		// Already logged, so not logged again.
+	case state == CodeStarting:
 	default:
 		n.log.Error().Str("code", string(state)).Msg(refusal.Message)
 	}

@@ -12,6 +12,9 @@
 //   - A worker's mark in the journal lies above an ID before that ID is issued.
 //   - A worker is out of the journal before its release is sent, since a release may land late.
 //
+// A store that forgets an acknowledged write would break the invariant. Package fence stops its
+// grants then, until reclaim.go has written every holder's workers back.
+//
 // # Where things are
 //
 // A request goes from node.go to the generator, and reaches issue.go only when the generator

@@ -22,6 +22,7 @@ const (
 	CodeClusterLost      Code = "cluster_lost"
 	CodeTimeExhausted    Code = "time_exhausted"
 	CodeStoreUnavailable Code = "store_unavailable"
+	CodeStoreFenced      Code = "store_fenced"
 	CodeOverloaded       Code = "overloaded"
 )
 

@@ -3,8 +3,11 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
 const (
@@ -16,20 +19,54 @@ const (
 	maxStoreLeadMs = 24 * 60 * 60 * 1000
 )
 
-// heartbeat does one round with the store. It returns the pause before the next, and false if
-// there is to be none.
+// heartbeat lets the watch check in, and then does a round with the store if one is due. It returns
+// the pause before the next call, and false if there is to be none.
 func (n *Node) heartbeat(ctx context.Context) (pause time.Duration, goOn bool) {
-	n.locked(func() { n.contact.begun++ })
-	err := retryConflicts(func() error { return n.round(ctx) })
+	before := n.permits()
+	watchPause, err := n.stepWatch(ctx)
+	var due bool
+	n.locked(func() {
+		pause = n.contact.roundDueAt - n.clock.Elapsed()
+		if due = err != nil || pause <= 0 || n.watch == nil || n.permits() != before; due {
+			n.contact.begun++
+			n.contact.roundDueAt = n.clock.Elapsed() + n.config.Heartbeat
+		}
+	})
+	if due && err == nil {
+		err = retryConflicts(func() error { return n.round(ctx) })
+	}
 	if ctx.Err() != nil {
 		return 0, false
 	}
-	return n.finishHeartbeat(err)
+	if goOn = true; due {
+		pause, goOn = n.finishHeartbeat(err)
+	}
+	if err == nil {
+		pause = min(pause, watchPause)
+	}
+	return pause, goOn
+}
+
+func (n *Node) stepWatch(ctx context.Context) (pause time.Duration, _ error) {
+	if n.watch == nil {
+		return n.config.Heartbeat, nil
+	}
+	return n.watch.Step(ctx)
+}
+
+// permits says whether the node may renew, and whether it may take a worker.
+func (n *Node) permits() [2]bool {
+	_, renewal := n.permit(fence.NeedRenewal)
+	_, worker := n.permit(fence.NeedWorker)
+	return [2]bool{renewal == nil, worker == nil}
 }
 
 // round reads before it writes, and that is all it takes to settle a write whose outcome was
 // unknown: the token says whose the record is, and the version lets only one of two writes land.
 func (n *Node) round(ctx context.Context) error {
+	if _, err := n.permit(fence.NeedRenewal); err != nil {
+		return nil // the watch has to go first, and a round follows when it has
+	}
 	if err := n.observe(ctx); err != nil {
 		return err
 	}
@@ -67,16 +104,31 @@ func (n *Node) observe(ctx context.Context) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, h := range held {
+		var entry Entry
 		i := slices.IndexFunc(snapshot.Entries, func(e Entry) bool { return e.Key == h.key })
-		if i < 0 || !n.reconcile(h, snapshot.Entries[i]) {
-			if h.state == stateActive || h.state == stateSpare {
-				n.log.Warn().Int64("worker", h.worker).Msg("lost a worker: its record is gone or is someone else's")
-			}
+		if i >= 0 {
+			entry = snapshot.Entries[i]
+		}
+		if i >= 0 && n.reconcile(h, entry) {
+			continue
+		}
+		if h.state != stateActive && h.state != stateSpare {
 			n.drop(h)
+			continue
+		}
+		var evidence string
+		if r, author := parseRecord(entry.Data); n.isWatched() && author == byFirn && n.leaseRuns(h) && r.precedes(h.claim(0), entry.Version) {
+			evidence = fmt.Sprintf("the store has forgotten that %s took worker %d", n.config.Name, h.worker)
+		} else {
+			evidence = n.loseWorker(h, entry)
+		}
+		if evidence != "" && n.isWatched() {
+			n.watch.Suspect(evidence)
+			err = errBehind
 		}
 	}
 	n.fillActive()
-	return nil
+	return err
 }
 
 // reconcile updates a holding from its record, and reports whether it still stands. It needs n.mu.
@@ -114,22 +166,37 @@ func (n *Node) readStoreClock(ctx context.Context) error {
 }
 
 // renew moves the ceilings of the holdings on, in one write. For a holding that is still being
-// taken, this is the take. A ceiling counts only once the store has acknowledged it.
+// taken, this is the take. A ceiling counts only once the store has acknowledged it, and the watch
+// has it in the note.
 func (n *Node) renew(ctx context.Context, held []*holding) error {
-	var entries []Entry
-	var ceilings []int64
-	n.locked(func() {
-		for _, h := range held {
-			r := n.renewal(h)
-			entries, ceilings = append(entries, h.entry(r)), append(ceilings, r.ReservedUntilMs)
-		}
-	})
 	if len(held) == 0 {
 		return nil
 	}
-	storeMs, err := n.store.Swap(ctx, entries)
+	need := fence.NeedRenewal
+	var entries []Entry
+	var claims []fence.Claim
+	n.locked(func() {
+		for _, h := range held {
+			r := n.renewal(h)
+			c := h.claim(r.ReservedUntilMs)
+			c.Version++
+			if entries, claims = append(entries, h.entry(r)), append(claims, c); h.state == stateTaking {
+				need = fence.NeedWorker
+			}
+		}
+	})
+	permit, err := n.permit(need)
 	if err != nil {
-		return err
+		return errBehind
+	}
+	storeMs, err := n.store.Swap(permit.Context(ctx), entries)
+	if err != nil {
+		return n.guardFailed(err)
+	}
+	if n.watch != nil {
+		if err := n.watch.ConfirmClaims(permit, claims); err != nil {
+			return n.notConfirmed(err)
+		}
 	}
 
 	n.mu.Lock()
@@ -143,7 +210,7 @@ func (n *Node) renew(ctx context.Context, held []*holding) error {
 			h.state = stateSpare
 		}
 		h.version++
-		h.ceilingMs, h.reservedUntilMs = ceilings[i], ceilings[i]
+		h.ceilingMs, h.reservedUntilMs = claims[i].UntilMs, claims[i].UntilMs
 	}
 	_ = n.saveJournal() // the old journal is still true, and extendWindows reports the failure
 	return nil
@@ -170,7 +237,7 @@ func (n *Node) renewal(h *holding) record {
 			leaseFromMs = max(leaseFromMs, latestMs, h.markMs)
 		}
 	}
-	ceilingMs := min(leaseFromMs+n.config.Lease.Milliseconds(), latestTimeMs)
+	ceilingMs := min(leaseFromMs+n.lease().Milliseconds(), latestTimeMs)
 	renewed := n.recordOf(h, r, max(ceilingMs, h.ceilingMs, h.reservedUntilMs))
 	renewed.RenewedAtMs, renewed.SkewMs = n.storeClock.reportedMs(n.clock), skewMs
 	return renewed
@@ -180,6 +247,7 @@ func (n *Node) recordOf(h *holding, r role, reservedUntilMs int64) record {
 	return record{
 		IP: n.config.IP, Port: n.config.Port, Holder: n.config.Name,
 		TimestampMs: h.timestampMs, ReservedUntilMs: reservedUntilMs, Role: r, Token: h.token,
+		Serial: h.serial, FromMs: h.fromMs, Generation: n.generation,
 	}
 }
 

@@ -3,6 +3,8 @@ package coordinator
 import (
 	"cmp"
 	"slices"
+
+	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
 type holdingState int
@@ -21,6 +23,8 @@ type holding struct {
 	token   string
 	version int64 // the latest one seen or acknowledged
 	state   holdingState
+	// serial and fromMs are those of the take.
+	serial, fromMs int64
 	// retired marks a spare that was active. It is released at the next heartbeat, and can serve
 	// as a spare until then.
 	retired bool
@@ -37,6 +41,10 @@ type holding struct {
 }
 
 func (h *holding) floorMs() int64 { return max(h.markMs, h.timestampMs) }
+
+func (h *holding) claim(untilMs int64) fence.Claim {
+	return fence.Claim{Worker: h.worker, Token: h.token, Serial: h.serial, Version: h.version, FromMs: h.fromMs, UntilMs: untilMs}
+}
 
 // The methods below need n.mu.
 

@@ -61,17 +61,26 @@ type memory struct {
 	versions   map[string]int64 // by key
 }
 
-// contradiction returns how a snapshot shows that the store has lost or forgotten the cluster, or
-// "". Only a snapshot that is known to be current can be believed.
-func (m memory) contradiction(snapshot Snapshot) string {
+// loss returns how a snapshot shows that the cluster is gone from the store, or "". Like gap, it can
+// be believed only of a snapshot that is known to be current.
+func (m memory) loss(snapshot Snapshot) string {
 	if snapshot.Identity == nil {
 		return "its identity is gone from the store"
 	}
-	if id, err := parseIdentity(snapshot.Identity); err != nil || id != m.cluster {
+	id, err := parseIdentity(snapshot.Identity)
+	if err != nil || id.ID != m.cluster.ID || id.settings != m.cluster.settings {
 		return "the store now holds another identity"
 	}
-	if snapshot.Parent != m.cluster.Parent {
+	if snapshot.Parent != id.Parent {
 		return "the parent of its worker records was deleted"
+	}
+	return ""
+}
+
+// gap returns how a snapshot shows that the store has forgotten a part of the cluster, or "".
+func (m memory) gap(snapshot Snapshot) string {
+	if snapshot.Parent != m.cluster.Parent {
+		return "the cluster's records were replaced with a copy"
 	}
 	if snapshot.NextWorker < m.nextWorker {
 		return fmt.Sprintf("the store's worker numbers went back from %d to %d", m.nextWorker, snapshot.NextWorker)

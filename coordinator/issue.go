@@ -1,9 +1,11 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -54,8 +56,8 @@ func (n *Node) extendWindows() (time.Duration, error) {
 		ceilingMs = max(ceilingMs, h.ceilingMs)
 	}
 	if ceilingMs < n.tickEndMs(atMs) {
-		return n.awaitHeartbeat(unavailable(CodeLeaseExpired,
-			"the lease ended at %s and has not been renewed; restore %s", formatTime(ceilingMs), n.store.Address()))
+		return n.awaitHeartbeat(cmp.Or(n.whyFenced(fence.NeedRenewal), unavailable(CodeLeaseExpired,
+			"the lease ended at %s and has not been renewed; restore %s", formatTime(ceilingMs), n.store.Address())))
 	}
 
 	n.generator.Remind(atMs)
@@ -89,12 +91,22 @@ func (n *Node) awaitHeartbeat(refusal *UnavailableError) (time.Duration, error) 
 }
 
 func (n *Node) whyNoWorker() *UnavailableError {
-	switch {
-	case n.contact.finished == 0:
+	permit, notPermitted := n.permit(fence.NeedWorker)
+	switch fenced := n.whyFenced(fence.NeedWorker); {
+	case n.contact.finished == 0, n.contact.connected && fenced == nil && (notPermitted != nil || !n.pool.surveyed && permit.FloorMs <= n.clock.UnixMilli()):
 		return unavailable(CodeStarting, "the node is claiming a worker from %s", n.store.Address())
 	case !n.contact.connected:
 		return unavailable(CodeStoreUnavailable, "the node has no worker and cannot claim one: %v; check %s",
 			n.contact.lastError, n.store.Address())
+	case fenced != nil:
+		return fenced
+	case permit.FloorMs > n.clock.UnixMilli():
+		return unavailable(CodeClockRollback, "the clock is behind the time up to which the store lost writes; correct it, or wait until %s",
+			formatTime(permit.FloorMs))
+	case n.pool.overShare:
+		return unavailable(CodeNoWorker,
+			"the name %s has left an eighth of the pool reserved, by crashes or rollbacks, and gets no further worker until those leases end; mend the cause, and keep --data-dir across restarts",
+			n.config.Name)
 	case n.config.WorkerID != nil:
 		return unavailable(CodeNoWorker, "worker %d is held by another process; waiting until that stops or its lease ends",
 			*n.config.WorkerID)

@@ -55,6 +55,8 @@ type journalWorker struct {
 	TimestampMs int64  `json:"timestamp"`
 	MarkMs      int64  `json:"mark"`
 	CeilingMs   int64  `json:"ceiling"`
+	Serial      int64  `json:"serial,omitempty"`
+	FromMs      int64  `json:"from,omitempty"`
 }
 
 // encode returns one line: a CRC-32 in hex, a space and JSON. What a longer predecessor leaves
@@ -104,21 +106,29 @@ func (n *Node) resume() error {
 	if old == nil {
 		return err
 	}
+	n.youth.journalLasts = true
 	nowMs := n.clock.UnixMilli()
 	old.Workers = slices.DeleteFunc(old.Workers, func(w journalWorker) bool { return w.CeilingMs <= nowMs })
 	if len(old.Workers) == 0 {
 		return nil
 	}
-	n.inherited = old
+	// If the cluster is gone, its workers are being given out anew, so the store must confirm it first.
+	if n.inherited = old; n.config.ForgetCluster != old.Cluster.ID {
+		n.resumeFrom(old)
+	}
+	return nil
+}
+
+func (n *Node) resumeFrom(old *journal) {
 	if !old.trusted(n.provenance(), n.settings()) {
 		n.log.Info().Msg("not resuming from the journal: it is from another boot, file, store or configuration, or a lost cluster")
-		return nil
+		return
 	}
 	n.cluster, n.nextWorker = old.Cluster, old.NextWorker
 	for _, w := range old.Workers {
 		h := &holding{
 			key: w.Key, worker: w.Worker, token: w.Token, version: w.Version, state: stateSpare, retired: w.Retired,
-			timestampMs: w.TimestampMs, markMs: w.MarkMs, ceilingMs: w.CeilingMs,
+			timestampMs: w.TimestampMs, markMs: w.MarkMs, ceilingMs: w.CeilingMs, serial: w.Serial, fromMs: w.FromMs,
 		}
 		n.held = append(n.held, h)
 		if w.Active {
@@ -127,7 +137,6 @@ func (n *Node) resume() error {
 	}
 	n.fillActive()
 	n.log.Info().Ints64("workers", workersOf(n.held)).Msg("resumed from the journal")
-	return nil
 }
 
 // readJournal returns nil if there is nothing of use, and an error only for an unknown format.
@@ -163,6 +172,7 @@ func (n *Node) saveJournal() error {
 			Key: h.key, Worker: h.worker, Token: h.token, Version: h.version,
 			Active: h.state == stateActive, Retired: h.retired,
 			TimestampMs: h.timestampMs, MarkMs: max(h.markMs, h.grantedMs), CeilingMs: h.ceilingMs,
+			Serial: h.serial, FromMs: h.fromMs,
 		})
 	}
 	if len(j.Workers) > 0 {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+
+	"github.com/firn-id/firn/coordinator/internal/lockfile"
 )
 
 const (
@@ -16,10 +18,7 @@ const (
 	maxJournalBytes = 1 << 20
 )
 
-var (
-	errJournalLocked = errors.New("the journal is in use")
-	unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
-)
+var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
 
 // journalFile is a journalStorage under an exclusive lock, which the kernel drops when the process
 // dies. Getting the lock is the proof that the last writer is gone.
@@ -43,11 +42,11 @@ func openJournalFile(dataDir, name string) (*journalFile, error) {
 			return nil, err
 		}
 		j := &journalFile{file: file}
-		if j.identity, err = lockAndStamp(file); err == nil && j.stillLinked() {
+		if j.identity, err = lockfile.Lock(file); err == nil && j.stillLinked() {
 			return j, nil
 		}
 		_ = file.Close()
-		if err != nil && !errors.Is(err, errJournalLocked) {
+		if err != nil && !errors.Is(err, lockfile.ErrLocked) {
 			return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
 		}
 	}
@@ -72,7 +71,7 @@ func (j *journalFile) erase() error {
 	if err != nil && j.stillLinked() {
 		_ = os.Remove(j.file.Name())
 	}
-	if err != nil && hasNoLinks(j.file) {
+	if err != nil && lockfile.HasNoLinks(j.file) {
 		return nil
 	}
 	return err

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,6 +17,8 @@ type membership struct {
 	lost       string   // how the cluster was lost, if it was
 	// inherited is a predecessor's journal, trusted or not, if it holds a lease that has not ended.
 	inherited *journal
+	// generation is that of the last fence that the node has written its workers back for.
+	generation int64
 }
 
 // join founds the cluster or checks that the node fits it. It does nothing after its first success.
@@ -85,35 +88,41 @@ func (n *Node) found(ctx context.Context) (Snapshot, error) {
 // checkInherited keeps a node out of a store that is not the one on which its predecessor still
 // holds a lease: peers that have not noticed the change may be using any worker ID there.
 func (n *Node) checkInherited(ctx context.Context, old *journal) error {
-	evidence := old.Lost
-	if evidence == "" {
-		m, keys := memory{cluster: old.Cluster, nextWorker: old.NextWorker, versions: map[string]int64{}}, []string(nil)
-		for _, w := range old.Workers {
-			if old.Store == n.store.Address() {
-				m.versions[w.Key], keys = w.Version, append(keys, w.Key)
-			}
+	m, keys := memory{cluster: old.Cluster, nextWorker: old.NextWorker, versions: map[string]int64{}}, []string(nil)
+	for _, w := range old.Workers {
+		if old.Store == n.store.Address() {
+			m.versions[w.Key], keys = w.Version, append(keys, w.Key)
 		}
-		var err error
-		_, evidence, err = n.crossCheck(ctx, m, func() (Snapshot, error) { return n.store.Read(ctx, keys) })
-		if err != nil || evidence == "" {
-			return err
-		}
+	}
+	_, lost, gap, err := n.crossCheck(ctx, m, func() (Snapshot, error) { return n.store.Read(ctx, keys) })
+	if err != nil {
+		return err
 	}
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.config.ForgetCluster != old.Cluster.ID {
-		return n.loseCluster(old.Cluster.ID, evidence)
+	if !n.isWatched() {
+		lost = cmp.Or(old.Lost, lost, gap)
 	}
-	n.log.Warn().Str("cluster", old.Cluster.ID).Msg("forgetting a lost cluster, as --forget-cluster says")
-	for _, h := range slices.Clone(n.held) {
-		n.drop(h)
+	switch {
+	case lost == "":
+		if gap != "" {
+			n.watch.Suspect(gap)
+		}
+		if n.cluster.ID == "" && n.config.ForgetCluster == old.Cluster.ID {
+			n.resumeFrom(old)
+		}
+	case n.config.ForgetCluster != old.Cluster.ID:
+		return n.loseCluster(old.Cluster.ID, lost)
+	default:
+		n.log.Warn().Str("cluster", old.Cluster.ID).Msg("forgetting a lost cluster, as --forget-cluster says")
+		n.membership = membership{}
 	}
-	n.membership = membership{}
 	return nil
 }
 
-// look reads from the store, and halts the node if that shows the cluster to be lost.
+// look reads from the store. If that shows the cluster to be lost it stops the node, and if it shows
+// the store to be behind it tells the watch and returns errBehind.
 func (n *Node) look(ctx context.Context, read func() (Snapshot, error)) (Snapshot, error) {
 	m := memory{versions: map[string]int64{}}
 	n.locked(func() {
@@ -122,42 +131,60 @@ func (n *Node) look(ctx context.Context, read func() (Snapshot, error)) (Snapsho
 			m.versions[h.key] = h.version
 		}
 	})
-	snapshot, evidence, err := n.crossCheck(ctx, m, read)
+	snapshot, lost, gap, err := n.crossCheck(ctx, m, read)
 	if err != nil {
 		return Snapshot{}, err
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if evidence != "" {
-		return Snapshot{}, n.loseCluster(m.cluster.ID, evidence)
+	if !n.isWatched() {
+		lost = cmp.Or(lost, gap)
+	}
+	if lost != "" {
+		return Snapshot{}, n.loseCluster(m.cluster.ID, lost)
+	}
+	if n.lost != "" && n.halted.Code == CodeClusterLost {
+		n.log.Warn().Msg("the cluster is back in the store")
+		n.lost, n.halted = "", nil
+	}
+	if gap != "" {
+		n.watch.Suspect(gap)
+		return Snapshot{}, errBehind
 	}
 	n.noteNextWorker(snapshot.NextWorker)
 	return snapshot, nil
 }
 
-// crossCheck believes a contradiction only if it is still there after a write, which no lagging
+// crossCheck believes a loss or a gap only if it is still there after a write, which no lagging
 // replica can acknowledge. An error is never evidence.
-func (n *Node) crossCheck(ctx context.Context, m memory, read func() (Snapshot, error)) (Snapshot, string, error) {
+func (n *Node) crossCheck(ctx context.Context, m memory, read func() (Snapshot, error)) (_ Snapshot, lost, gap string, _ error) {
 	snapshot, err := read()
-	if err != nil || m.contradiction(snapshot) == "" {
-		return snapshot, "", err
+	if err != nil || m.loss(snapshot) == "" && m.gap(snapshot) == "" {
+		return snapshot, "", "", err
 	}
 	if _, err = n.store.Now(ctx); err == nil {
 		snapshot, err = read()
 	}
 	if err != nil {
-		return Snapshot{}, "", err
+		return Snapshot{}, "", "", err
 	}
-	return snapshot, m.contradiction(snapshot), nil
+	return snapshot, m.loss(snapshot), m.gap(snapshot), nil
 }
 
-// loseCluster stops the node for good. Were it to rejoin by itself, it could take a worker ID from
-// a peer that has not noticed yet. It needs n.mu.
+// loseCluster stops the node until the same cluster is back, which only a watch can make safe. Were
+// it to join another by itself, it could take a worker ID from a peer that has not noticed yet.
+// It needs n.mu.
 func (n *Node) loseCluster(id, evidence string) error {
+	if n.halted != nil && (n.lost == evidence || n.halted.Code != CodeClusterLost) {
+		return n.halted
+	}
 	n.lost = evidence
 	n.halt(unavailable(CodeClusterLost,
-		"cluster %s is lost: %s; stop all its nodes, delete its config if the records' parent is gone, then start them with --forget-cluster %[1]s",
+		"cluster %s is lost: %s; restore the store from a backup, or else stop all its nodes, delete its config if the records' parent is gone, then start them with --forget-cluster %[1]s",
 		id, evidence))
+	if n.watch != nil {
+		n.watch.Refuse(n.halted)
+	}
 	if len(n.held) > 0 {
 		_ = n.saveJournal() // an older journal leads a restart to the same evidence
 	}

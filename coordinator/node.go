@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -33,11 +34,14 @@ type Node struct {
 	// held changes its members on the heartbeat's goroutine only. Requests change their states.
 	held []*holding
 	membership
-	halted     *UnavailableError // why the node will never issue again
-	storeClock storeClock
-	contact    contact
-	pool       poolState
-	rollbacks  rollbacks
+	halted         *UnavailableError // why the node will not issue again, unless its lost cluster comes back
+	storeClock     storeClock
+	contact        contact
+	pool           poolState
+	rollbacks      rollbacks
+	youth          youth
+	collisions     []Collision // the latest
+	collisionCount int64
 	// journalBroken is set while the journal cannot be written, so as to log that once.
 	journalBroken bool
 }
@@ -47,6 +51,7 @@ type environment struct {
 	store    Store
 	clock    snowflake.Clock
 	journal  journalStorage // nil without one
+	watch    *fence.Watch   // nil if the store can keep no fence
 	newToken func() string
 	// storeMeter is fed by the store, if that is a timedStore.
 	storeMeter *storeMeter
@@ -54,6 +59,10 @@ type environment struct {
 
 // Start returns a node that claims its workers in the background, and keeps them until Close.
 // It does not wait for the store: see [Node.WaitReady] and [Node.Failed].
+//
+// On firn's own stores the node rides out a failover or a restore that loses writes. On any other it
+// stops with [CodeClusterLost] once it notices. Package cluster gives counters, codes and keys the
+// same protection.
 func Start(store Store, config Config) (*Node, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
@@ -66,6 +75,10 @@ func Start(store Store, config Config) (*Node, error) {
 	}
 	timed := timedStore{store, new(storeMeter)}
 	env := environment{store: timed, storeMeter: timed.meter, clock: snowflake.SystemClock{}, newToken: randomToken}
+	var err error
+	if env.watch, err = watchOf(store, config); err != nil {
+		return nil, err
+	}
 	closeJournal := func() {}
 	if config.DataDir != "" {
 		if file, err := openJournalFile(config.DataDir, config.Name); err == nil {
@@ -77,6 +90,9 @@ func Start(store Store, config Config) (*Node, error) {
 	n, err := newNode(config, env)
 	if err != nil {
 		closeJournal()
+		if env.watch != nil {
+			_ = env.watch.Leave(context.Background()) // it has not reached the store, and only closes its note
+		}
 		return nil, err
 	}
 
@@ -111,6 +127,9 @@ func newNode(config Config, env environment) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.watch != nil {
+		n.watch.Attach(leases{n}, n.nudge)
+	}
 	return n, n.resume()
 }
 
@@ -129,8 +148,14 @@ func (n *Node) keepLeases(ctx context.Context) {
 	}
 }
 
-// wake asks for a heartbeat now.
+// wake asks for a whole heartbeat now. It needs n.mu.
 func (n *Node) wake() {
+	n.contact.roundDueAt = 0
+	n.nudge()
+}
+
+// nudge ends the pause between two heartbeats.
+func (n *Node) nudge() {
 	select {
 	case n.wakeup <- struct{}{}:
 	default:
@@ -177,7 +202,7 @@ func (n *Node) Ready() error {
 }
 
 // WaitReady returns nil once the node can issue. It returns the reason why not when the context
-// ends, or as soon as it is clear that the node never will.
+// ends, or as soon as it is clear that the node will not without help.
 func (n *Node) WaitReady(ctx context.Context) error {
 	poll := time.NewTicker(heartbeatPoll)
 	defer poll.Stop()
@@ -209,7 +234,7 @@ func (n *Node) isHalted() bool {
 	return n.halted != nil
 }
 
-// halt stops issuing for good. It needs n.mu.
+// halt stops issuing. It needs n.mu.
 func (n *Node) halt(reason *UnavailableError) {
 	n.halted = reason
 	for _, h := range n.held {

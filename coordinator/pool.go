@@ -12,6 +12,8 @@ const (
 	// spareDepthMs is how old a node's own floor must be for it to prefer that record, as a spare,
 	// to a new one. A spare covers only rollbacks that end above its floor.
 	spareDepthMs = 60 * 60 * 1000
+	// strandedFromMs is how far ahead of the store's clock the past of a released record must be to count.
+	strandedFromMs = 1000
 )
 
 // candidate is a record that a node may try to take.
@@ -29,6 +31,11 @@ type claimant struct {
 	graceMs        int64
 	// latestPastMs is the furthest ahead that the past of a record of its own may be.
 	latestPastMs int64
+	// share is how many workers its name may leave stranded before it has to wait. 0 is no limit.
+	share int64
+	// namesakes has the version at which each record that another holds under its name was first
+	// seen, by token. One that has changed since has a live holder.
+	namesakes map[string]int64
 }
 
 // pool is a claimant's view of the records at one moment.
@@ -38,10 +45,14 @@ type pool struct {
 	records    int
 	unused     int64 // numbers that have no record yet
 	ownPastMs  int64 // the latest past on any record that was last held under the claimant's name
+	// stranded counts the records of that name which are of use to nobody: abandoned in a crash, or
+	// released with a past that is ahead of the store's clock.
+	stranded int64
 }
 
 func surveyPool(snapshot Snapshot, me claimant) pool {
 	p := pool{claimant: me, records: len(snapshot.Entries), unused: max(me.workers-snapshot.NextWorker, 0)}
+	p.namesakes = map[string]int64{}
 	for _, entry := range snapshot.Entries {
 		r, author := parseRecord(entry.Data)
 		if author != byFirn || entry.Worker >= me.workers {
@@ -50,9 +61,12 @@ func surveyPool(snapshot Snapshot, me claimant) pool {
 		if entry.Worker >= snapshot.NextWorker {
 			p.unused-- // made by CreateAt
 		}
-		own, past := r.Holder == me.name, r.pastMs(me.graceMs)
+		own, past := me.name != "" && r.Holder == me.name, r.pastMs(me.graceMs)
 		if own {
 			p.ownPastMs = max(p.ownPastMs, past)
+		}
+		if own && !slices.Contains(me.held, entry.Worker) {
+			p.countStranded(entry, r, me.namesakes)
 		}
 		retake := own && r.Role == roleReleased && past <= me.latestPastMs
 		if (retake || r.free(me.nowMs, me.storeMs)) && !slices.Contains(me.held, entry.Worker) {
@@ -62,6 +76,29 @@ func surveyPool(snapshot Snapshot, me claimant) pool {
 	slices.SortStableFunc(p.candidates, func(a, b candidate) int { return cmp.Compare(a.floorMs(), b.floorMs()) })
 	return p
 }
+
+func (p *pool) countStranded(entry Entry, r record, seenBefore map[string]int64) {
+	if r.Role == roleReleased {
+		if r.pastMs(p.graceMs) > p.storeMs+strandedFromMs {
+			p.stranded++
+		}
+		return
+	}
+	if r.floorMs() <= p.storeMs {
+		return
+	}
+	first, seen := seenBefore[r.Token]
+	if !seen {
+		first = entry.Version
+	}
+	if p.namesakes[r.Token] = first; entry.Version == first {
+		p.stranded++
+	}
+}
+
+// overShare reports whether the claimant may take only records of its own name, so that one node
+// which keeps crashing, or whose clock flaps, cannot empty the pool.
+func (p *pool) overShare() bool { return p.share > 0 && p.stranded >= p.share }
 
 func (p *pool) free() int64 { return p.unused + int64(len(p.candidates)) }
 
@@ -82,7 +119,7 @@ func (p *pool) choose(spare bool) (candidate, choice) {
 	own := -1
 	for i, c := range p.candidates {
 		// To be active, the one used last, so that a restart keeps its worker ID; to be a spare, the first.
-		if c.Holder == p.name && (!spare || own < 0 && c.floorMs() <= p.nowMs-spareDepthMs) {
+		if p.name != "" && c.Holder == p.name && (!spare || own < 0 && (p.overShare() || c.floorMs() <= p.nowMs-spareDepthMs)) {
 			if own < 0 || c.floorMs() > p.candidates[own].floorMs() {
 				own = i
 			}
@@ -90,6 +127,8 @@ func (p *pool) choose(spare bool) (candidate, choice) {
 	}
 	anyFree := len(p.candidates) > 0 && p.candidates[0].floorMs() <= p.nowMs
 	switch {
+	case own < 0 && p.overShare():
+		return candidate{}, chooseNothing
 	case own < 0 && p.unused > 0 && (p.records < recycleFrom || !anyFree):
 		p.unused--
 		p.records++

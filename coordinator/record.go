@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"math"
 	"time"
+
+	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
 type role string
@@ -27,6 +29,11 @@ type record struct {
 	Role            role   `json:"role"`
 	// Token is new at every take, and says whose the record is.
 	Token string `json:"token"`
+	// Serial rises with every take, also across a fence, and FromMs is where that take's window starts.
+	// Generation is the fence that the holder has answered. The first release writes none of these.
+	Serial     int64 `json:"serial,omitempty"`
+	FromMs     int64 `json:"from,omitempty"`
+	Generation int64 `json:"generation,omitempty"`
 	// The rest is for operators, and decides nothing: the store's time at the last renewal, and how
 	// far the holder's clock was ahead of it.
 	RenewedAtMs int64 `json:"renewedAt,omitempty"`
@@ -73,6 +80,12 @@ func (r record) floorMs() int64 { return max(r.ReservedUntilMs, r.TimestampMs) }
 
 // heldWith reports whether the record is still that of the take that wrote the token.
 func (r record) heldWith(token string) bool { return r.Token == token && r.Role != roleReleased }
+
+// precedes reports whether the record, at its version, is from before a take that the store has forgotten.
+func (r record) precedes(c fence.Claim, version int64) bool {
+	unclaimed := r.Token == "" && r.Serial <= c.Serial
+	return unclaimed || r.Serial < c.Serial && (r.Serial > 0 || version < c.Version)
+}
 
 // free reports whether a node may take the record and use it at once. Taking any record of firn's
 // is safe; this rule only spares live holders, which is why it may rest on clocks.

@@ -2,7 +2,10 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
 // releaseSurplus gives up the spares that are retired, of no use or too many.
@@ -29,6 +32,10 @@ func (n *Node) releaseSurplus(ctx context.Context) error {
 // They leave the journal first and never return to it: a release that timed out can still land,
 // and a process that had resumed such a worker would share it with the next taker.
 func (n *Node) release(ctx context.Context) error {
+	permit, err := n.permit(fence.NeedWrite)
+	if err != nil {
+		return errBehind
+	}
 	var leaving []*holding
 	var entries []Entry
 	n.locked(func() {
@@ -42,8 +49,8 @@ func (n *Node) release(ctx context.Context) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	if _, err := n.store.Swap(ctx, entries); err != nil {
-		return err
+	if _, err := n.store.Swap(permit.Context(ctx), entries); err != nil {
+		return n.guardFailed(err)
 	}
 	n.locked(func() {
 		for _, h := range leaving {
@@ -54,9 +61,12 @@ func (n *Node) release(ctx context.Context) error {
 	return nil
 }
 
-// shutDown stops issuing and releases every worker. No heartbeat may be running. Unless the store
-// answers a read, it keeps the journal and sends nothing, so that a restart can resume.
+// shutDown stops issuing, releases every worker and leaves the roll. No heartbeat may be running.
+// Unless the store answers a read, it keeps the journal and sends nothing, so that a restart can resume.
 func (n *Node) shutDown(ctx context.Context) error {
+	if n.watch != nil {
+		defer n.watch.Leave(ctx) //nolint:errcheck // its peers take a silent holder off the roll
+	}
 	var haltedBefore bool
 	n.locked(func() {
 		if haltedBefore = n.halted != nil; !haltedBefore {
@@ -67,25 +77,39 @@ func (n *Node) shutDown(ctx context.Context) error {
 	if haltedBefore || len(n.allHeld()) == 0 {
 		return nil
 	}
-	err := retryConflicts(func() error {
-		if err := n.observe(ctx); err != nil {
-			return err
-		}
-		n.locked(func() {
-			for _, h := range n.holdings(stateTaking) {
-				n.drop(h)
-			}
-			for _, h := range n.held {
-				h.state = stateReleasing
-			}
-		})
-		return n.release(ctx)
-	})
-	if err == nil && len(n.allHeld()) > 0 {
-		err = errJournalStuck
+	err := n.releaseAll(ctx)
+	for i := 0; i < conflictRetries && (errors.Is(err, ErrConflict) || errors.Is(err, errBehind)); i++ {
+		err = n.releaseAll(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot release the workers, which stay reserved until their leases end: %w", err)
 	}
 	return nil
+}
+
+func (n *Node) releaseAll(ctx context.Context) error {
+	if _, err := n.permit(fence.NeedWrite); err != nil {
+		if err := n.watch.CatchUp(ctx); err != nil {
+			return err
+		}
+		if n.whyFenced(fence.NeedWrite) != nil {
+			return nil // the records have been moved, and are reserved in their new store
+		}
+	}
+	if err := n.observe(ctx); err != nil {
+		return err
+	}
+	n.locked(func() {
+		for _, h := range n.holdings(stateTaking) {
+			n.drop(h)
+		}
+		for _, h := range n.held {
+			h.state = stateReleasing
+		}
+	})
+	err := n.release(ctx)
+	if err == nil && len(n.allHeld()) > 0 {
+		err = errJournalStuck
+	}
+	return err
 }

@@ -30,6 +30,12 @@ type Status struct {
 	StoreTime               time.Duration
 	// ClockSkew is how far this node's clock is ahead of the store's.
 	ClockSkew time.Duration
+
+	// Fence is that of the store of the leases, or nil if the store can keep none.
+	Fence *Fence
+	// Collisions has the latest of the CollisionCount workers that were found in another's hands.
+	Collisions     []Collision
+	CollisionCount int64
 }
 
 // Status reports the node's state. It does not wait, and uses no ID up.
@@ -56,6 +62,10 @@ func (n *Node) Status() Status {
 	}
 	for _, h := range n.holdings(stateActive) {
 		status.LeaseLeft = max(status.LeaseLeft, duration(h.ceilingMs-max(nowMs, latestMs)))
+	}
+	status.Collisions, status.CollisionCount = slices.Clone(n.collisions), n.collisionCount
+	if n.watch != nil {
+		status.Fence = new(Fence(n.watch.Status()))
 	}
 	if n.rollbacks.count > 0 {
 		status.LastRollback = new(n.rollbacks.last)

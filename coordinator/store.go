@@ -3,6 +3,8 @@ package coordinator
 import (
 	"context"
 	"errors"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
 // Store keeps worker records and the cluster's identity. It treats both as opaque bytes: every
@@ -80,5 +82,5 @@ var (
 	ErrPoolFull = errors.New("every worker number is used up")
 	// ErrIncompatible means that no retry can help: the store holds a format, or the cluster has
 	// settings, that this node cannot work with.
-	ErrIncompatible = errors.New("incompatible with the store")
+	ErrIncompatible = base.ErrIncompatible
 )

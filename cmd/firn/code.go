@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/firn-id/firn/cmd/firn/internal/placement"
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -94,15 +94,8 @@ func (r *flagReader) space() shortcode.Space {
 func createSpace(c *cli.Context) error {
 	flags := flagReader{Context: c}
 	space := flags.space()
-	return administerCatalog(&flags, storeChoice.open, func(stores stores, catalog shortcode.Catalog) error {
-		err := askStore(c, func(ctx context.Context) error {
-			if space.Kind == shortcode.KindStored && stores.zooKeeper != nil {
-				if err := placement.PinDatabase(ctx, stores.zooKeeper, stores.database); err != nil {
-					return err
-				}
-			}
-			return shortcode.CreateSpace(ctx, catalog, space)
-		})
+	return administer(&flags, storeChoice.open, func(stores *cluster.Stores) error {
+		err := askStore(c, func(ctx context.Context) error { return stores.CreateSpace(ctx, space) })
 		if err != nil {
 			return fmt.Errorf("cannot create code space %s: %w", space.Name, err)
 		}

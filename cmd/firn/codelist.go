@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -18,10 +19,10 @@ var crowdedAdvice = fmt.Sprintf("has passed %.0f%% of its codes; create a longer
 func isCrowded(usage shortcode.Usage) bool { return usage.Share() >= shortcode.CrowdedShare }
 
 func listSpaces(c *cli.Context) error {
-	return administerCatalog(&flagReader{Context: c}, storeChoice.openExisting, func(_ stores, catalog shortcode.Catalog) error {
+	return administer(&flagReader{Context: c}, storeChoice.openExisting, func(stores *cluster.Stores) error {
 		var usages []shortcode.Usage
 		err := askStore(c, func(ctx context.Context) (err error) {
-			usages, err = shortcode.ListSpaces(ctx, catalog)
+			usages, err = shortcode.ListSpaces(ctx, stores.Catalog())
 			return err
 		})
 		unlisted := err

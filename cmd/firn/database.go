@@ -3,27 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
-	"github.com/firn-id/firn/cmd/firn/internal/placement"
-	"github.com/firn-id/firn/coordinator/redisstore"
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/coordinator/sqlstore"
 )
 
-// store is what ZooKeeper and every database can do.
-type store interface {
-	placement.LeaseStore
-	placement.CounterStore
-	io.Closer
-}
-
-// databaseStore is what every database can do.
-type databaseStore interface {
-	store
-	placement.Database
-}
+const sqliteScheme = "sqlite://"
 
 // database is an SQLite file or a server. Its zero value is none.
 type database struct {
@@ -33,30 +20,28 @@ type database struct {
 
 // parseDatabase connects to nothing. Its errors leave out the URL.
 func parseDatabase(text string) (database, error) {
-	switch scheme, rest, _ := strings.Cut(text, "://"); {
-	case rest == "":
-	case scheme == "sqlite":
-		return database{sqlitePath: rest}, nil
-	case scheme == "mysql", scheme == "postgres", scheme == "postgresql", scheme == "redis", scheme == "rediss":
-		db := database{serverURL: text}
-		opened, err := db.open()
-		if err != nil {
-			return database{}, err
-		}
-		return db, opened.Close()
+	if path, ok := strings.CutPrefix(text, sqliteScheme); ok && path != "" {
+		return database{sqlitePath: path}, nil
 	}
-	return database{}, errors.New("want a URL such as mysql://user:password@host/name, postgres://..., redis://... or sqlite://PATH")
+	if text == "" {
+		return database{}, errors.New("want a URL such as mysql://user:password@host/name, or leave the flag out")
+	}
+	opened, err := cluster.Open(cluster.Config{Database: text})
+	if err != nil {
+		return database{}, err
+	}
+	return database{serverURL: text}, opened.Close()
+}
+
+// url is empty for none.
+func (d database) url() string {
+	if d.sqlitePath != "" {
+		return sqliteScheme + d.sqlitePath
+	}
+	return d.serverURL
 }
 
 func (d database) isRedis() bool { return strings.HasPrefix(d.serverURL, "redis") }
-
-// open creates an SQLite file that is missing, and does not wait for a server.
-func (d database) open() (databaseStore, error) {
-	if d.isRedis() {
-		return redisstore.Open(d.serverURL)
-	}
-	return d.openSQL()
-}
 
 func (d database) openSQL() (*sqlstore.Store, error) {
 	if d.sqlitePath != "" {

@@ -27,6 +27,7 @@ func nodeFlags() []cli.Flag {
 		valueFlag("rollback-wait", "5ms", "the `DURATION` of the longest clock rollback to wait out"),
 		valueFlag("on-rollback", "spare", "the `POLICY` for a longer rollback: spare, continue or reject"),
 		maxClockAheadFlag("the `DURATION` that the clock may be ahead of the store's"),
+		failoverGraceFlag(),
 		valueFlag("forget-cluster", "", "the `ID` of a cluster that is gone, whose journal may be discarded"),
 	}
 }
@@ -35,6 +36,20 @@ func maxClockAheadFlag(usage string) cli.Flag { return valueFlag("max-clock-ahea
 
 func (r *flagReader) maxClockAhead() time.Duration {
 	return read(r, "max-clock-ahead", coordinator.DefaultConfig().MaxClockAhead, parseDuration)
+}
+
+func failoverGraceFlag() cli.Flag {
+	return valueFlag("failover-grace", "15s", "the `DURATION` that a store which may have lost writes waits for the nodes to reclaim them")
+}
+
+func (r *flagReader) failoverGrace() time.Duration {
+	return read(r, "failover-grace", coordinator.DefaultConfig().FailoverGrace, func(text string) (time.Duration, error) {
+		grace, err := parseDuration(text)
+		if err == nil && (grace < time.Second || grace > 24*time.Hour) {
+			err = fmt.Errorf("%.40q is out of range: want 1s to 24h", text)
+		}
+		return grace, err
+	})
 }
 
 // nodeConfig returns a valid config, which lacks only what depends on the bound address.
@@ -60,6 +75,7 @@ func (r *flagReader) nodeConfig(store storeChoice) coordinator.Config {
 	config.RollbackWait = read(r, "rollback-wait", config.RollbackWait, parseDuration)
 	config.OnRollback = coordinator.Policy(read(r, "on-rollback", string(config.OnRollback), parseText))
 	config.MaxClockAhead = r.maxClockAhead()
+	config.FailoverGrace = r.failoverGrace()
 	config.DataDir = r.dataDir()
 	config.ForgetCluster = read(r, "forget-cluster", "", parseText)
 	config.Log = r.logger()

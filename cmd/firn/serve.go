@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/server"
 )
 
@@ -94,39 +95,30 @@ func serve(c *cli.Context) error {
 		config.Name += ":" + config.Port
 	}
 
-	stores, err := choice.open(log)
+	stores, err := choice.open(cluster.Config{Log: log})
 	if err != nil {
 		return err
 	}
-	defer stores.close()
-	defer stop() // ends the checks below before their stores close
-	misplaced := stores.checkLeases(ctx, config.Datacenter, log)
-	if len(misplaced) > 0 {
-		return <-misplaced
-	}
-	backend, closeBackend, err := services.open(stores, log)
-	if err != nil {
-		return err
-	}
-	defer closeBackend()
-	leases := stores.leases(config.Datacenter)
-	node, err := coordinator.Start(leases, config)
+	defer stores.Close()
+	node, err := stores.Join(services.nodeConfig(config))
 	if err != nil {
 		return err
 	}
 	defer release(node, log)
-	backend.IDs = node
-	backend.Workers = func(ctx context.Context) ([]coordinator.WorkerInfo, error) {
-		return coordinator.ListWorkers(ctx, stores.workers())
+	backend := server.Backend{
+		IDs: node.IDs, Counters: node.Counters, Codes: node.Codes, Once: node.Keys,
+		Workers: func(ctx context.Context) ([]coordinator.WorkerInfo, error) {
+			return coordinator.ListWorkers(ctx, stores.Workers())
+		},
 	}
 
-	listening := log.Info().Stringer("address", bound).Str("name", config.Name).Str("store", leases.Address())
-	if stores.zooKeeper != nil && stores.database != nil {
-		listening.Str("database", stores.database.Address())
+	addresses := stores.Addresses()
+	listening := log.Info().Stringer("address", bound).Str("name", config.Name).Str("store", addresses[0])
+	if len(addresses) > 1 {
+		listening.Str("database", addresses[1])
 	}
 	listening.Bool("tls", options.TLS != nil).Bool("tokens", options.Tokens != nil)
 	listening.Str("version", c.App.Version).Msg("listening")
-	go stores.warnOfRisks(ctx, log)
 	if choice.isEmbedded() {
 		log.Warn().Msg("with the embedded store, IDs are unique on this host only; give every host of a cluster the same --zk or --db")
 	}
@@ -136,12 +128,11 @@ func serve(c *cli.Context) error {
 	select {
 	case err = <-served:
 	case err = <-node.Failed():
-	case err = <-misplaced:
 	}
 	return err
 }
 
-func release(node *coordinator.Node, log zerolog.Logger) {
+func release(node *cluster.Node, log zerolog.Logger) {
 	if err := node.Close(); err != nil {
 		log.Warn().Err(err).Msg("stopped without giving the workers back; they stay reserved until a restart resumes them or their lease ends")
 	}

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/once"
-	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
-	"github.com/firn-id/firn/server"
 )
 
 func serviceFlags() []cli.Flag {
@@ -45,35 +44,16 @@ func parseRetention(text string) (time.Duration, error) {
 	return retention, err
 }
 
-// open returns a backend that lacks only IDs. None of it calls a store before it is used.
-func (s services) open(stores stores, log zerolog.Logger) (backend server.Backend, closeAll func(), err error) {
-	database := stores.pinnedDatabase()
-	if database != nil {
-		backend.Once, err = once.NewKeeper(database, once.KeeperConfig{
-			Retention:    s.onceRetention,
-			OnSweepError: func(err error) { log.Warn().Err(err).Msg("cannot delete expired idempotency keys just now") },
-		})
-		if err != nil {
-			return server.Backend{}, nil, err
-		}
-	}
+// nodeConfig adds the services to the config of a node's IDs.
+func (s services) nodeConfig(ids coordinator.Config) cluster.NodeConfig {
+	log := ids.Log
 	if s.blocklist.wordCount > 0 {
 		log.Info().Int("words", s.blocklist.wordCount).Msg("read the blocklist")
 	} else if s.blocklist.Blocklist != nil {
 		log.Warn().Msg("the file of --blocklist has no words; only the built-in ones are skipped")
 	}
-	catalog := stores.counters(func(message string) { log.Warn().Msg(message) })
-	backend.Counters = segment.NewAllocator(catalog, segment.Config{OnChange: logCounterChanges(log)})
-	backend.Codes = shortcode.NewService(catalog, shortcode.Config{
-		Vault:     database,
+	return cluster.NodeConfig{IDs: ids, KeyRetention: s.onceRetention, Codes: shortcode.Config{
 		Blocklist: s.blocklist.Blocklist,
 		OnCrowded: func(space string) { log.Warn().Str("space", space).Msg("a code space " + crowdedAdvice) },
-	})
-	return backend, func() {
-		backend.Counters.Close()
-		backend.Codes.Close()
-		if backend.Once != nil {
-			backend.Once.Close()
-		}
-	}, nil
+	}}
 }

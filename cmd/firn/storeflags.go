@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/coordinator/zkstore"
 )
 
@@ -16,7 +17,7 @@ const embeddedStoreFile = "firn.db"
 func storeFlags() []cli.Flag {
 	return append(zooKeeperFlags(),
 		valueFlag("db", "", "a database's `URL`: mysql://, postgres://, redis:// or sqlite://PATH"),
-		valueFlag("data-dir", "$XDG_STATE_HOME/firn or ~/.local/state/firn", "the `FOLDER` of journals and the embedded store"),
+		valueFlag("data-dir", "$XDG_STATE_HOME/firn or ~/.local/state/firn", "the `FOLDER` of journals, notes and the embedded store"),
 		configFlag(),
 	)
 }
@@ -55,3 +56,17 @@ func (r *flagReader) dataDir() string {
 
 // isEmbedded reports whether the leases are in an SQLite file.
 func (c storeChoice) isEmbedded() bool { return c.zk.Servers == "" && c.db.sqlitePath != "" }
+
+// open creates an SQLite file that is missing, and waits for no server. The config needs no stores.
+func (c storeChoice) open(config cluster.Config) (*cluster.Stores, error) {
+	config.ZooKeeper, config.Database = c.zk, c.db.url()
+	return cluster.Open(config)
+}
+
+// openExisting is for administration, where a missing store means a wrong flag.
+func (c storeChoice) openExisting(config cluster.Config) (*cluster.Stores, error) {
+	if err := c.db.checkExists("give the --zk, --db or --data-dir of the nodes"); err != nil {
+		return nil, err
+	}
+	return c.open(config)
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -64,7 +65,7 @@ Example:
 
 // administerTags runs a job on the counters that the flags lead to, unless one of them is wrong.
 func administerTags(flags *flagReader, open storeOpener, job func(segment.Source) error) error {
-	return administerCatalog(flags, open, func(_ stores, catalog shortcode.Catalog) error { return job(catalog) })
+	return administer(flags, open, func(stores *cluster.Stores) error { return job(stores.Catalog()) })
 }
 
 func isSpaceTag(name string) bool { return strings.HasPrefix(name, shortcode.CounterPrefix) }

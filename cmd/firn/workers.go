@@ -9,10 +9,10 @@ import (
 	"net"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/cluster"
 )
 
 const administrationTimeout = 10 * time.Second
@@ -44,22 +44,14 @@ Example:
 
 // administerWorkers runs a job on the store that the flags name, unless one of them is wrong.
 func administerWorkers(flags *flagReader, job func(context.Context, coordinator.Store) error) error {
-	choice := flags.store()
-	if flags.err != nil {
-		return flags.err
-	}
-	stores, err := choice.openExisting(zerolog.Nop())
-	if err != nil {
-		return err
-	}
-	defer stores.close()
-	store := stores.workers()
-	ctx, cancel := context.WithTimeout(flags.Context.Context, administrationTimeout)
-	defer cancel()
-	if _, err := store.Read(ctx, nil); err != nil {
-		return withStoreAdvice(err)
-	}
-	return job(ctx, store)
+	return administer(flags, storeChoice.openExisting, func(stores *cluster.Stores) error {
+		ctx, cancel := context.WithTimeout(flags.Context.Context, administrationTimeout)
+		defer cancel()
+		if _, err := stores.Workers().Read(ctx, nil); err != nil {
+			return withStoreAdvice(err)
+		}
+		return job(ctx, stores.Workers())
+	})
 }
 
 func withStoreAdvice(err error) error {

@@ -109,6 +109,20 @@ func (a *Allocator) Status() []Status {
 	return statuses
 }
 
+// Discard drops every value that is reserved and not yet handed out, also those of the fetches under
+// way. It is for when the source may have given them to another process too.
+func (a *Allocator) Discard() {
+	a.mu.RLock()
+	counters := slices.Collect(maps.Values(a.counters))
+	a.mu.RUnlock()
+	for _, c := range counters {
+		c.lock()
+		c.ranges = nil
+		c.discards++
+		c.mu.Unlock() // not unlock, which would fetch for every counter at once
+	}
+}
+
 // Close ends the fetches under way. Values that are buffered can still be taken.
 func (a *Allocator) Close() {
 	a.spawnMu.Lock()

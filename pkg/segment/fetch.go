@@ -25,6 +25,7 @@ type fetcher struct {
 	fetching      bool
 	fetchedAt     time.Time // when the last fetch began
 	servedAtFetch int64
+	discards      int64 // calls of Allocator.Discard
 
 	failure error // of the last fetch
 	retryAt time.Time
@@ -40,7 +41,7 @@ func (c *Counter) fetchIfDue() {
 	if len(c.waiters) == 0 && (now.Before(c.retryAt) || c.failure != nil && c.served == c.servedAtFetch) {
 		return // after a failure it takes a caller to try again, so an idle counter leaves the store alone
 	}
-	request := fetch{c.tag.Next, c.nextSize(now), c.buffered(), slices.Clone(c.waiters)}
+	request := fetch{c.tag.Next, c.nextSize(now), c.buffered(), c.discards, slices.Clone(c.waiters)}
 	c.fetchedAt, c.servedAtFetch = now, c.served
 	c.fetching = c.allocator.spawn(func(ctx context.Context) { c.run(ctx, request) })
 }
@@ -57,8 +58,8 @@ func (c *Counter) nextSize(now time.Time) int64 {
 
 // fetch is one trip to the store, shared by all who were waiting when it began.
 type fetch struct {
-	highWater, size, buffered int64
-	waiters                   []*waiter
+	highWater, size, buffered, discards int64
+	waiters                             []*waiter
 }
 
 // plan is what a fetch does with the tag as it stands.
@@ -119,8 +120,10 @@ func (c *Counter) run(ctx context.Context, f fetch) {
 		if p.reserved.Count > 0 {
 			c.size = max(f.size, p.tag.Step)
 		}
-		c.refuse(p.tooLarge)
-		c.deliver(p.reserved, f.waiters)
+		if c.discards == f.discards { // otherwise the waiters get the next fetch
+			c.refuse(p.tooLarge)
+			c.deliver(p.reserved, f.waiters)
+		}
 	} else {
 		c.fail(err)
 	}

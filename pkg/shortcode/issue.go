@@ -28,6 +28,8 @@ type OpenSpace struct {
 	mu sync.Mutex
 	// leftover is what batches had drawn when they failed, so that the end of a space is not wasted.
 	leftover []int64
+	// drops counts the times that it was dropped, so that a batch in flight brings none of it back.
+	drops int64
 
 	reserved atomic.Int64  // the counter's Next, at least
 	reading  chan struct{} // held while that is read from the store
@@ -108,7 +110,8 @@ func (o *OpenSpace) draw(ctx context.Context, dst []byte, count int) (codes []by
 			codes, numbers = code, append(numbers, number)
 		}
 	}
-	for _, number := range o.takeLeftover(count) {
+	leftover, drops := o.takeLeftover(count)
+	for _, number := range leftover {
 		add(number)
 	}
 	var ranges []segment.Range
@@ -128,31 +131,43 @@ func (o *OpenSpace) draw(ctx context.Context, dst []byte, count int) (codes []by
 	if err == nil {
 		return codes, numbers, nil
 	}
-	o.keepLeftover(numbers, err)
+	o.noteFailure(err)
+	o.keepLeftover(numbers, drops)
 	if errors.Is(err, segment.ErrExhausted) {
 		err = o.exhausted(count)
 	}
 	return dst, nil, err
 }
 
-func (o *OpenSpace) takeLeftover(most int) []int64 {
+func (o *OpenSpace) takeLeftover(most int) (taken []int64, drops int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	taken := o.leftover[:min(most, len(o.leftover))]
+	taken = o.leftover[:min(most, len(o.leftover))]
 	o.leftover = o.leftover[len(taken):]
-	return taken
+	return taken, o.drops
 }
 
-// keepLeftover keeps the numbers of a batch that failed, unless the store has forgotten that they
-// are reserved. Then it drops all that it has.
-func (o *OpenSpace) keepLeftover(numbers []int64, cause error) {
+// keepLeftover keeps the numbers of a batch that failed, unless the leftover was dropped meanwhile.
+func (o *OpenSpace) keepLeftover(numbers []int64, drops int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if errors.Is(cause, segment.ErrMovedBack) || errors.Is(cause, segment.ErrUnknownTag) {
-		o.leftover = nil
-		return
+	if drops == o.drops {
+		o.leftover = append(o.leftover, numbers[:min(len(numbers), MaxBatch-len(o.leftover))]...)
 	}
-	o.leftover = append(o.leftover, numbers[:min(len(numbers), MaxBatch-len(o.leftover))]...)
+}
+
+func (o *OpenSpace) dropLeftover() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.leftover = nil
+	o.drops++
+}
+
+// noteFailure drops the leftover if the store has forgotten that it is reserved.
+func (o *OpenSpace) noteFailure(cause error) {
+	if errors.Is(cause, segment.ErrMovedBack) || errors.Is(cause, segment.ErrUnknownTag) {
+		o.dropLeftover()
+	}
 }
 
 func (o *OpenSpace) noteDrawn(number int64) {

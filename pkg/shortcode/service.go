@@ -96,7 +96,7 @@ func (s *Service) open(ctx context.Context, name string) (*OpenSpace, error) {
 		open := &OpenSpace{space: space, codec: codec, service: s, reading: make(chan struct{}, 1)}
 		open.allocator = segment.NewAllocator(s.catalog, segment.Config{
 			End: space.end(), MaxStep: min(space.end()/reservedShare, 1_000_000),
-			OnChange: func(_ string, err error) { open.keepLeftover(nil, err) },
+			OnChange: func(_ string, err error) { open.noteFailure(err) },
 		})
 		s.spaces[name] = open
 	}
@@ -110,6 +110,16 @@ func (s *Service) Usage(ctx context.Context) (usages []Usage, err error) {
 		return err
 	})
 	return usages, err
+}
+
+// Discard drops every number that is reserved and not yet issued, as [segment.Allocator.Discard] does.
+func (s *Service) Discard() {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, open := range s.spaces {
+		open.allocator.Discard()
+		open.dropLeftover()
+	}
 }
 
 // Close ends the fetches under way.

@@ -24,6 +24,8 @@ var (
 	ErrChanged = errors.New("the key has changed")
 	// ErrNoTable means that the table is missing and that this user may not create it.
 	ErrNoTable = errors.New("firn's state table is missing and cannot be created")
+	// ErrIncompatible is coordinator.ErrIncompatible, for the packages that the coordinator imports.
+	ErrIncompatible = errors.New("incompatible with the store")
 )
 
 // Provider is implemented by each of firn's stores.

@@ -48,20 +48,23 @@ func (c trio) testOverflow(t *testing.T) {
 	}
 }
 
+// testMovedBack fences the store, and so comes last.
 func (c trio) testMovedBack(t *testing.T) {
-	n := c.nodes[0]
+	n, peer := c.nodes[0], c.nodes[1]
 	tag(t, c.store, "create", "restored", "--step", "100")
 	wantValues(t, n, "restored", 1)
 	must(t, openSource(t, c.store).UpdateTag(bounded(t), "restored", func(segment.Tag) (int64, error) { return 1, nil }))
 
-	wantAnswer(t, n, "/seq/restored?count=1000", http.StatusServiceUnavailable, "firn tag advance restored")
-	wantAnswer(t, n, "/seq/restored", http.StatusServiceUnavailable, "firn tag advance restored")
+	if refusal := wantAnswer(t, n, "/seq/restored?count=1000", http.StatusServiceUnavailable); refusal.Code != "store_fenced" {
+		t.Errorf("got %+v", refusal)
+	}
 	n.awaitLog("moved backwards")
-	wantValues(t, n, "orders", 4)
-
-	tag(t, c.store, "advance", "restored", "--to", "5000")
-	if got := awaitValue(t, n, "restored"); got != 5000 {
-		t.Errorf("got %d after the advance, want 5000", got)
+	n.fetch(10)
+	// No node serves the range again: not the peer that never held it, nor the node from its buffer.
+	for _, asked := range []*node{peer, n} {
+		if got := awaitValue(t, asked, "restored"); got < 101+10*100 {
+			t.Errorf("%s gave %d, which is not ten steps past what was reserved", asked.Name, got)
+		}
 	}
 }
 

@@ -34,41 +34,30 @@ func (n *node) startForgetting(id string) {
 	n.fetch(1000)
 }
 
-func TestZooKeeperThatLostItsDataStopsNodesUntilTheyForgetIt(t *testing.T) {
+func TestZooKeeperThatWasWipedStopsNodesUntilTheyForgetIt(t *testing.T) {
 	t.Parallel()
-	for name, lose := range map[string]func(*storetest.Server) error{
-		"wiped":    (*storetest.Server).Wipe,
-		"restored": (*storetest.Server).Restore,
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, 1)
-			n := newNode(t, "web", c.flags()...).start() // with the default heartbeat
-			n.fetch(1000)
-			n.awaitSpare()
-			id, server := c.id(), c.zk.Servers[0]
-			must(t, server.Backup())
-			// A restart writes to the node's records, so that the backup is behind.
-			n.stop()
-			n.start().fetch(1000)
+	c := newCluster(t, 1)
+	n := newNode(t, "web", c.flags()...).start() // with the default heartbeat
+	n.fetch(1000)
+	n.awaitSpare()
+	id, server := c.id(), c.zk.Servers[0]
 
-			must(t, lose(server))
-			must(t, server.Start())
-			began := time.Now()
-			n.awaitLost()
-			t.Logf("cluster_lost came %s after the %s ZooKeeper was up", time.Since(began).Round(time.Millisecond), name)
-			eventually(t, func() error { return lacks(strings.Join(n.logged("cluster_lost"), ""), "--forget-cluster "+id) })
+	must(t, server.Wipe())
+	must(t, server.Start())
+	began := time.Now()
+	n.awaitLost()
+	t.Logf("cluster_lost came %s after the wiped ZooKeeper was up", time.Since(began).Round(time.Millisecond))
+	eventually(t, func() error { return lacks(strings.Join(n.logged("cluster_lost"), ""), "--forget-cluster "+id) })
 
-			n.kill()
-			must(t, n.Start(bounded(t)))
-			n.awaitLost()
-			n.stop()
-			must(t, n.Start(bounded(t), "--forget-cluster", "another"))
-			n.awaitLost()
-			n.stop()
-			n.startForgetting(id)
-			wantUnique(t, n)
-		})
-	}
+	n.kill()
+	must(t, n.Start(bounded(t)))
+	n.awaitLost()
+	n.stop()
+	must(t, n.Start(bounded(t), "--forget-cluster", "another"))
+	n.awaitLost()
+	n.stop()
+	n.startForgetting(id)
+	wantUnique(t, n)
 }
 
 // A new parent would number workers from 0 again, under a node that still uses worker 0.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/firn-id/firn/coordinator/storetest"
@@ -50,13 +51,12 @@ func (c trio) hasDatabase() bool { return c.store[0] == "--db" }
 func testTrio(t *testing.T, store ...string) {
 	c := trio{store: store}
 	for _, name := range []string{"a", "b", "c"} {
-		c.nodes = append(c.nodes, newNode(t, name, store...).start())
+		c.nodes = append(c.nodes, newNode(t, name, slices.Concat(store, []string{"--failover-grace", "5s"})...).start())
 		c.nodes[len(c.nodes)-1].fetch(1000)
 	}
 	t.Run("Names", c.testNames)
 	t.Run("Strict", c.testStrict)
 	t.Run("Overflow", c.testOverflow)
-	t.Run("MovedBack", c.testMovedBack)
 	t.Run("Load", c.testLoad)
 	t.Run("Gap", c.testGap)
 	t.Run("DrainWithStops", c.testDrainWithStops)
@@ -73,6 +73,7 @@ func testTrio(t *testing.T, store ...string) {
 	} else {
 		t.Run("NoDatabase", c.testNoDatabase)
 	}
+	t.Run("MovedBack", c.testMovedBack)
 	for _, n := range c.nodes {
 		n.fetch(1000)
 		n.wantNoPassword(store[1])

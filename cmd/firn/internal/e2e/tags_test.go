@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,10 +14,10 @@ import (
 	"testing"
 
 	"github.com/firn-id/firn/cmd/firn/internal/harness"
-	"github.com/firn-id/firn/cmd/firn/internal/placement"
 	"github.com/firn-id/firn/coordinator/redisstore"
 	"github.com/firn-id/firn/coordinator/sqlstore"
 	"github.com/firn-id/firn/coordinator/zkstore"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 // tryTag runs `firn tag` with the flags of a store.
@@ -31,11 +32,16 @@ func tag(t *testing.T, store []string, args ...string) string {
 	return succeed(t, slices.Concat([]string{"tag"}, args, store)...).stdout
 }
 
+type rawStore interface {
+	shortcode.Catalog
+	Pin(ctx context.Context, key, value string) (string, error)
+}
+
 // openSource goes behind the nodes' backs, to the store of --db URL or --zk SERVERS --zk-root PATH.
-func openSource(t *testing.T, store []string) placement.CounterStore {
+func openSource(t *testing.T, store []string) rawStore {
 	t.Helper()
 	var source interface {
-		placement.CounterStore
+		rawStore
 		io.Closer
 	}
 	var err error

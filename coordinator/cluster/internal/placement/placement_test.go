@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firn-id/firn/cmd/firn/internal/placement"
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
 	"github.com/firn-id/firn/coordinator/sqlstore"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"

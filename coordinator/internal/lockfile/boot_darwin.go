@@ -1,9 +1,9 @@
-package coordinator
+package lockfile
 
 import "golang.org/x/sys/unix"
 
-// bootID returns "" if it cannot be read.
-func bootID() string {
+// BootID names this boot of the host, or is "" if that cannot be read.
+func BootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id
 }

@@ -1,4 +1,4 @@
-package coordinator
+package lockfile
 
 import (
 	"os"
@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// bootID returns "" if it cannot be read.
-func bootID() string {
+// BootID names this boot of the host, or is "" if that cannot be read.
+func BootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
 }

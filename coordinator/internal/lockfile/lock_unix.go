@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package coordinator
+package lockfile
 
 import (
 	"errors"
@@ -10,11 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lockAndStamp locks the file and returns its journalStorage stamp.
-func lockAndStamp(file *os.File) (string, error) {
+// Lock locks the file, or returns ErrLocked. Its stamp names this very file during this very boot,
+// or is "" if that cannot be known.
+func Lock(file *os.File) (stamp string, _ error) {
 	fd := int(file.Fd())
 	if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return "", errJournalLocked
+		return "", ErrLocked
 	} else if err != nil {
 		return "", err
 	}
@@ -22,7 +23,7 @@ func lockAndStamp(file *os.File) (string, error) {
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return "", err
 	}
-	boot := bootID()
+	boot := BootID()
 	if boot == "" {
 		return "", nil
 	}
@@ -30,7 +31,8 @@ func lockAndStamp(file *os.File) (string, error) {
 	return fmt.Sprintf("%s/%d/%d/%d", boot, stat.Dev, stat.Ino, birthNs(fd)), nil
 }
 
-func hasNoLinks(file *os.File) bool {
+// HasNoLinks reports whether no path leads to the file any more.
+func HasNoLinks(file *os.File) bool {
 	var stat unix.Stat_t
 	return unix.Fstat(int(file.Fd()), &stat) == nil && stat.Nlink == 0
 }

@@ -1,0 +1,103 @@
+package fence
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// wait is how long a holder has watched a fence. Time in which the store did not answer it does not
+// count, as the others may not have been able to reclaim then.
+type wait struct {
+	total time.Duration
+	// unchanged is since the state was last written, and shows if the lifter has died.
+	unchanged time.Duration
+	begun     bool
+}
+
+// lift takes a fence as far towards open as the signatures allow.
+func (w *Watch) lift(ctx context.Context, s State) error {
+	if w.wait.begun {
+		passed := min(w.Clock.Elapsed()-w.lastStepAt, 2*w.period())
+		w.wait.total, w.wait.unchanged = w.wait.total+passed, w.wait.unchanged+passed
+	}
+	w.wait.begun = true
+	if s.Phase == InDoubt && s.Lifter == "" && !w.isLookDue() {
+		return nil
+	}
+	holders, err := readHolders(ctx, w.Store)
+	if err != nil {
+		return err
+	}
+	t := tallyOf(s, holders)
+	w.locked(func() { w.tally = t })
+
+	untouched := s.Phase == Fenced && s.Lifter == ""
+	switch {
+	case untouched && t.nothingLost(s):
+		s.WorkersFenced = false
+		return w.change(ctx, s.lifted())
+	case untouched && w.wait.total < w.settings.Grace:
+		return nil
+	case s.Phase == InDoubt && s.Lifter == "" && t.doubt(s) != "":
+		return nil
+	case s.Lifter == w.process:
+		s.Lost = t.lost
+		return w.applyMargins(ctx, s, t)
+	case s.Lifter == "" || w.wait.unchanged > w.settings.Grace/2:
+		s.Lifter = w.process
+		return w.change(ctx, s)
+	}
+	return nil
+}
+
+// applyMargins does the next part of making room for a holder that came and went unseen. It does
+// one part in a Step, so that the lifter's own leases are renewed in between.
+func (w *Watch) applyMargins(ctx context.Context, s State, t tally) error {
+	switch {
+	case s.WorkersFenced:
+		if w.workers != nil {
+			floorMs, err := w.workers.SetAside(s.guarding(ctx), s)
+			if err != nil {
+				return err
+			}
+			s.FloorMs = max(s.FloorMs, floorMs)
+		}
+		if s.WorkersFenced = false; s.Phase == Open { // an operator has done the rest
+			s.Lifter = ""
+		}
+		return w.change(ctx, s)
+	case t.doubt(s) != "":
+		s.Phase, s.Lifter = InDoubt, ""
+		return w.change(ctx, s)
+	case s.Lost.any():
+		names, err := sortedTagNames(ctx, w.Counters)
+		if err != nil {
+			return err
+		}
+		next, found := slices.BinarySearch(names, s.Skipped)
+		if found {
+			next++
+		}
+		page := names[next:min(next+tagsPerPage, len(names))]
+		if _, err := skip(s.guarding(ctx), w.Store, w.Counters, s, page, Margin, true); err != nil {
+			return err
+		}
+		if next+len(page) < len(names) {
+			s.Skipped = page[len(page)-1]
+			return w.change(ctx, s)
+		}
+	}
+	w.peers.untidy = true
+	return w.change(ctx, s.lifted())
+}
+
+func (w *Watch) change(ctx context.Context, s State) error {
+	s, err := s.write(ctx, w.Store)
+	if err != nil {
+		w.inStep = false // it may have landed
+		return err
+	}
+	w.observe(s)
+	return nil
+}

@@ -1,0 +1,218 @@
+package fence
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
+)
+
+const (
+	// maxWait is how long a call waits for a Permit. It is below the 2 s that callers give the store,
+	// so that they learn the cause.
+	maxWait = 1800 * time.Millisecond
+	// youngFence is for how long calls wait at a fence, which lifts in that time if nothing was lost.
+	youngFence = 1500 * time.Millisecond
+	permitPoll = 5 * time.Millisecond
+)
+
+// ErrNotYet means that the holder has to hear from the store before it may go ahead.
+var ErrNotYet = errors.New("waiting for the store to confirm that it has lost nothing")
+
+// Need is a kind of write.
+type Need int
+
+// The kinds of write, by what they need of the store.
+const (
+	// NeedWrite grants nothing: a release, a finish or a revocation. Only a move stops it.
+	NeedWrite Need = iota
+	// NeedRenewal extends a lease that the holder has reclaimed, also behind a fence.
+	NeedRenewal
+	// NeedWorker takes a worker.
+	NeedWorker
+	// NeedGrant reserves a range, claims a key or creates something.
+	NeedGrant
+)
+
+// refuses reports whether the state forbids a kind of write.
+func (s State) refuses(need Need) bool {
+	return s.Phase == Moved || need == NeedGrant && s.Phase != Open || need == NeedWorker && s.WorkersFenced
+}
+
+// Gate lets writes through to a store unless it is fenced. It is a *Watch or an *Operator.
+type Gate interface {
+	// Do runs a write under a guard, again if the guard fails. The error may be a *FencedError.
+	Do(ctx context.Context, need Need, write func(context.Context) error) error
+	// Readable returns why even a read of the store would mislead, or nil.
+	Readable(ctx context.Context) error
+}
+
+// Permit lets one write go ahead.
+type Permit struct {
+	need    Need
+	guard   base.Guard
+	guarded bool
+	// Generation and FloorMs are the state's.
+	Generation, FloorMs int64
+}
+
+// Context returns the context to make the write with.
+func (p Permit) Context(ctx context.Context) context.Context {
+	if !p.guarded {
+		return ctx
+	}
+	return base.WithGuard(ctx, p.guard)
+}
+
+// Permit does not wait. The error is a *FencedError, ErrNotYet or the reason given to Refuse.
+func (w *Watch) Permit(need Need) (Permit, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.unprotected && w.refusal == nil {
+		return Permit{need: need}, nil
+	}
+	if err := w.whyNot(need); err != nil {
+		return Permit{}, err
+	}
+	if !w.settled {
+		return Permit{}, ErrNotYet
+	}
+	guard := w.state.guard()
+	guard.OwnKey, guard.OwnVersion, guard.LatestMs = w.ownKey, w.ownVersion, w.clock.latestMs(w.Clock)
+	return Permit{need: need, guard: guard, guarded: true, Generation: w.state.Generation, FloorMs: w.state.FloorMs}, nil
+}
+
+// whyNot needs w.mu.
+func (w *Watch) whyNot(need Need) error {
+	switch {
+	case w.refusal != nil:
+		return w.refusal
+	case w.state.refuses(need):
+		return fencedError(w.Address, w.state, w.tally)
+	case need == NeedWrite:
+		return nil
+	case w.suspicion != "" || !w.admitted || w.Clock.Elapsed() >= w.silentAfter:
+		return ErrNotYet
+	}
+	return nil
+}
+
+// Failed takes the error of a write that had a permit, and reports whether the guard refused it.
+func (w *Watch) Failed(err error) (byGuard bool) {
+	if byGuard = errors.Is(err, base.ErrGuard); byGuard {
+		w.locked(func() { w.settled = false })
+		w.wake()
+	}
+	return byGuard
+}
+
+// confirm must follow an acknowledged grant, which may be used only if it returns nil. It lets
+// remember add the grant to the note, under the same lock as a signature reads that with.
+func (w *Watch) confirm(p Permit, remember func(*notes)) error {
+	if !p.guarded {
+		return nil
+	}
+	var err error
+	w.locked(func() {
+		if err = w.whyNot(p.need); err == nil && p.need != NeedWrite && w.state.Generation != p.Generation {
+			err = ErrNotYet
+		}
+		if err == nil && remember != nil {
+			remember(&w.notes)
+		}
+	})
+	if err != nil || remember == nil {
+		return err
+	}
+	return w.flushNote()
+}
+
+// ConfirmClaims must follow the take or renewal of workers, whose new ceilings count only if it returns nil.
+func (w *Watch) ConfirmClaims(p Permit, claims []Claim) error {
+	nowMs := w.Clock.UnixMilli()
+	return w.confirm(p, func(n *notes) { n.addClaims(claims, nowMs) })
+}
+
+// Do implements [Gate].
+func (w *Watch) Do(ctx context.Context, need Need, write func(context.Context) error) error {
+	return w.do(ctx, need, write, nil)
+}
+
+func (w *Watch) do(ctx context.Context, need Need, write func(context.Context) error, remember func(*notes)) error {
+	giveUpAt := w.Clock.Elapsed() + maxWait
+	for {
+		p, err := w.awaitPermit(ctx, need, giveUpAt)
+		if err != nil {
+			return err
+		}
+		if err = write(p.Context(ctx)); err == nil {
+			return w.confirm(p, remember)
+		}
+		if !w.Failed(err) || w.Clock.Elapsed() >= giveUpAt {
+			return err
+		}
+	}
+}
+
+// awaitPermit waits while the next Step can bring one. If that Step fails, so does the call.
+func (w *Watch) awaitPermit(ctx context.Context, need Need, giveUpAt time.Duration) (Permit, error) {
+	for awaited := int64(0); ; w.Clock.Sleep(permitPoll) {
+		p, err := w.Permit(need)
+		if err == nil {
+			return p, nil
+		}
+		var hopeful, first bool
+		w.locked(func() {
+			if first = awaited == 0; first {
+				awaited = w.stepsBegun + 1
+			}
+			hopeful = errors.Is(err, ErrNotYet) || w.refusal == nil && w.isFenceYoung()
+			if errors.Is(err, ErrNotYet) && w.lastError != nil {
+				err, hopeful = w.lastError, w.stepsEnded < awaited
+			}
+		})
+		if !hopeful || w.Clock.Elapsed() >= giveUpAt {
+			if errors.Is(err, ErrNotYet) {
+				err = errors.Join(err, context.DeadlineExceeded)
+			}
+			return Permit{}, err
+		}
+		if ctx.Err() != nil {
+			return Permit{}, cmp.Or(context.Cause(ctx), err)
+		}
+		if first {
+			w.wake()
+		}
+	}
+}
+
+// isFenceYoung needs w.mu.
+func (w *Watch) isFenceYoung() bool {
+	return w.state.Phase == Fenced && w.Clock.Elapsed()-w.fencedAt < min(youngFence, w.settings.Grace)
+}
+
+// Readable implements [Gate].
+func (w *Watch) Readable(context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.whyNot(NeedWrite)
+}
+
+// Remember notes a fact about the store that no counter shows, such as a code space's definition,
+// for Settings.Restore to put back after a loss. It replaces an earlier fact of that key.
+func (w *Watch) Remember(key string, data []byte) error {
+	w.locked(func() { w.notes.addFact(fact{Key: key, Data: data, CheckIn: w.attempts}) })
+	return w.flushNote()
+}
+
+// DoAndRemember is Do for a grant that is a fact, which write returns. The oldest of such facts are
+// forgotten once they take up too much room.
+func (w *Watch) DoAndRemember(ctx context.Context, key string, write func(context.Context) ([]byte, error)) error {
+	var data []byte
+	return w.do(ctx, NeedGrant, func(ctx context.Context) (err error) {
+		data, err = write(ctx)
+		return err
+	}, func(n *notes) { n.addFact(fact{Key: key, Data: data, CheckIn: w.attempts, Passing: true}) })
+}

@@ -1,0 +1,91 @@
+package fence
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+const timeFormat = "2006-01-02T15:04:05.000Z"
+
+// FencedError is the answer to a write that the store's state forbids.
+type FencedError struct {
+	// Message has the cause and the fix, and neither an address nor evidence, so any caller may see it.
+	Message string
+	// Store is the store's address.
+	Store string
+}
+
+func (e *FencedError) Error() string { return e.Store + ": " + e.Message }
+
+func fencedError(address string, s State, t tally) *FencedError {
+	return &FencedError{Store: address, Message: advice(s, t)}
+}
+
+func advice(s State, t tally) string {
+	switch {
+	case s.Phase == Moved:
+		return "the store has been moved; restart this node with the flags of the new one, which `firn store status` names"
+	case s.Phase == InDoubt:
+		return fmt.Sprintf("the store may have lost writes, and %s; start the nodes that are down, then see `firn store status` and `firn store recover`",
+			cmp.Or(t.doubt(s), "it is not known how many"))
+	case s.Phase == Fenced || s.WorkersFenced:
+		return "the store may have lost writes, and grants nothing while the nodes reclaim what is theirs; try again shortly"
+	}
+	return ""
+}
+
+// Status is coordinator.Fence, which describes its fields.
+type Status struct {
+	Store               string
+	State               string
+	Reason, Advice      string
+	RaisedAt            time.Time
+	Raised              int64
+	Unsigned            []string
+	LostFrom, LostUntil time.Time
+	MovedTo             string
+	ClockLead           time.Duration
+}
+
+func statusOf(address string, s State, t tally) Status {
+	status := Status{
+		Store: address, State: string(cmp.Or(s.Phase, Open)), Reason: s.Reason, Advice: advice(s, t),
+		RaisedAt: timeOf(s.RaisedAtMs), MovedTo: s.MovedTo,
+	}
+	if s.Phase != Open {
+		status.Unsigned = t.unsigned
+	}
+	status.LostFrom, status.LostUntil = s.Lost.join(t.lost).Times()
+	return status
+}
+
+// Status reports the fence as of the last Step.
+func (w *Watch) Status() Status {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	status := statusOf(w.Address, w.state, w.tally)
+	status.Raised, status.ClockLead = w.fences, time.Duration(w.clock.leadMs)*time.Millisecond
+	if w.unprotected {
+		status.State, status.Advice = "unprotected", "the store has no table for the fence; let the database's user create tables once"
+	}
+	return status
+}
+
+// logPhase needs w.mu.
+func (w *Watch) logPhase() {
+	s := w.state
+	event, message := w.log.Error().Str("code", "store_fenced"), advice(s, w.tally)
+	if s.Phase == Open && s.Lost.any() {
+		event, message = w.log.Warn(), "the fence has lifted; keys that were finished, and codes that were stored or revoked, in the lost span are forgotten"
+	} else if s.Phase == Open {
+		event, message = w.log.Info(), "the fence has lifted, and nothing was found missing"
+	}
+	if from, until := s.Lost.Times(); s.Lost.any() {
+		event = event.Str("lostFrom", from.Format(timeFormat)).Str("lostUntil", until.Format(timeFormat))
+	}
+	if s.MovedTo != "" {
+		event = event.Str("movedTo", s.MovedTo)
+	}
+	event.Str("state", string(s.Phase)).Str("reason", s.Reason).Str("raisedBy", s.RaisedBy).Msg(message)
+}

@@ -1,0 +1,257 @@
+package fence
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/snowflake"
+)
+
+// The values of Settings.Job.
+const (
+	JobLeases   = "leases"
+	JobDatabase = "database" // beside ZooKeeper
+)
+
+// DefaultGrace is Settings.Grace unless that is set.
+const DefaultGrace = 15 * time.Second
+
+// ErrRaced is what Workers returns if a record changed under it. The watch then starts again.
+var ErrRaced = base.ErrChanged
+
+// Settings are what a process chooses about its Watch.
+type Settings struct {
+	// Name labels the holder for operators.
+	Name string
+	// Job tells apart the notes of a process that uses two stores.
+	Job string
+	// DataDir holds the note. Empty means none.
+	DataDir string
+	// Heartbeat is the longest time between check-ins.
+	Heartbeat time.Duration
+	// Grace is how long a fence waits for holders that the store may have forgotten.
+	Grace time.Duration
+	// Reach is the furthest ahead of the store's clock that the process reserves a worker.
+	Reach time.Duration
+	// OnDrop, unless nil, is called when the process must drop the counter values that it holds.
+	OnDrop func()
+	// Restore, unless nil, puts a fact back unless the store has it. See [Watch.Remember].
+	Restore func(ctx context.Context, key string, data []byte) error
+	Log     zerolog.Logger
+}
+
+// Environment is everything outside the process that a Watch touches.
+type Environment struct {
+	Address  string
+	Store    base.Store
+	Counters segment.Source // of the same store
+	Clock    snowflake.Clock
+	Notebook Notebook // nil without one
+	NewID    func() string
+}
+
+// Workers is the lease protocol, as a Watch on the store of the leases sees it. A Watch calls it
+// from Step, with a context that carries the guard.
+type Workers interface {
+	// CheckCluster returns the ID of the store's cluster, or an error unless it is this process's.
+	CheckCluster(ctx context.Context) (id string, err error)
+	// Reclaim writes back the workers that the process holds, and those that it or a predecessor held.
+	Reclaim(ctx context.Context, generation int64, noted []Claim) (Reclaimed, error)
+	// SetAside reserves the workers that may be in unknown hands, and returns the new State.FloorMs.
+	SetAside(ctx context.Context, s State) (floorMs int64, err error)
+}
+
+// Reclaimed is what a process found when it wrote its workers back.
+type Reclaimed struct {
+	Missed bool
+	// Taken says which worker another holder was given meanwhile, or is empty.
+	Taken string
+}
+
+// Watch is one process's standing with one store. Step and Leave are for one goroutine; the other
+// methods are safe for concurrent use.
+type Watch struct {
+	settings Settings
+	Environment
+	log     zerolog.Logger
+	process string
+	workers Workers // nil unless the store holds the leases
+	wake    func()
+
+	// These belong to Step.
+	self       holder // as last written
+	attempts   int64  // of the last check-in that was sent, under mu
+	contacted  bool   // the note has been compared with the store
+	inStep     bool   // the last check-in was acknowledged, so the next needs no read
+	signature  signature
+	admission  admission
+	peers      peers
+	wait       wait
+	lastStepAt time.Duration
+
+	// mu is never held across a call to the store or the disk.
+	mu sync.Mutex
+	standing
+	clock trustedClock
+	notes notes
+
+	writer noteWriter
+}
+
+// standing is what decides on a Permit.
+type standing struct {
+	state State // as last read
+	// settled is false from a sign of trouble until the next check-in.
+	settled bool
+	// suspicion is evidence against the store that no fence has answered yet.
+	suspicion   string
+	admitted    bool
+	ownKey      string
+	ownVersion  int64
+	silentAfter time.Duration // by Clock.Elapsed, as is fencedAt
+	fencedAt    time.Duration
+	// refusal, unless nil, is why the store is of no use at all.
+	refusal error
+	// unprotected is set while the store cannot keep a state.
+	unprotected bool
+
+	stepsBegun, stepsEnded int64
+	lastError              error // of the last step
+
+	fences int64 // seen by this process
+	tally  tally
+}
+
+// New returns a watch that does nothing until its first Step. It fails only for a note of an
+// unknown format.
+func New(settings Settings, env Environment) (*Watch, error) {
+	settings.Grace = cmp.Or(settings.Grace, DefaultGrace)
+	w := &Watch{
+		settings: settings, Environment: env, process: env.NewID(), wake: func() {},
+		log: settings.Log.With().Str("store", env.Address).Logger(),
+	}
+	if err := w.loadNote(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Attach gives the watch the means to ask for a Step now, and the lease protocol if this store holds
+// the leases. It must come before any other use.
+func (w *Watch) Attach(workers Workers, wake func()) { w.workers, w.wake = workers, wake }
+
+// Step does one round with the store, and returns the pause before the next.
+func (w *Watch) Step(ctx context.Context) (pause time.Duration, err error) {
+	w.locked(func() { w.stepsBegun++ })
+	if err = w.CatchUp(ctx); err == nil && w.Protects() {
+		err = w.followUp(ctx)
+	}
+	if lostRace(err) {
+		w.inStep, err = false, nil
+	}
+	if err != nil {
+		w.peers.seen = nil // a store that did not answer this holder may not have answered the others
+	}
+	w.lastStepAt = w.Clock.Elapsed()
+	w.locked(func() { w.stepsEnded, w.lastError = w.stepsBegun, err })
+	return w.pause(), err
+}
+
+// CatchUp checks in, after doing whatever the store's state asks of this holder.
+func (w *Watch) CatchUp(ctx context.Context) error {
+	var settled bool
+	if w.locked(func() { settled = w.settled }); settled && w.inStep {
+		if err := w.checkIn(ctx, w.self); !lostRace(err) {
+			return err
+		}
+	}
+	const tries = 3
+	err := w.compare(ctx)
+	for try := 1; try < tries && lostRace(err); try++ {
+		err = w.compare(ctx)
+	}
+	return err
+}
+
+// followUp does what a holder does for the others.
+func (w *Watch) followUp(ctx context.Context) error {
+	if err := w.awaitWitness(ctx); err != nil {
+		return err
+	}
+	switch s := w.State(); {
+	case s.Phase == Moved:
+		return nil
+	case s.Phase == Open && !s.WorkersFenced:
+		return w.tendRoll(ctx, s)
+	default:
+		return w.lift(ctx, s)
+	}
+}
+
+// pause is short while a peer's next write can end a wait.
+func (w *Watch) pause() time.Duration {
+	period := w.period()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.unprotected:
+		return w.settings.Heartbeat
+	case !w.inStep, !w.admitted, w.state.Lifter == w.process, w.isFenceYoung():
+		return period / 10
+	}
+	return period
+}
+
+// State returns the store's state as last read.
+func (w *Watch) State() State {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.state
+}
+
+// Protects is false while the store has no table for a fence.
+func (w *Watch) Protects() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.unprotected
+}
+
+// Suspect reports evidence that the store has forgotten something. Grants stop at once, and the
+// next Step raises a fence unless a peer has.
+func (w *Watch) Suspect(evidence string) {
+	w.locked(func() { w.settled, w.suspicion = false, evidence })
+	w.wake()
+}
+
+// Refuse stops every use of the store, and drops what is buffered, until a Step finds the cluster again.
+func (w *Watch) Refuse(reason error) {
+	var first bool
+	w.locked(func() { first, w.settled, w.refusal = w.refusal == nil, false, reason })
+	if first {
+		w.dropBuffers()
+	}
+}
+
+func (w *Watch) dropBuffers() {
+	if w.settings.OnDrop != nil {
+		w.settings.OnDrop()
+	}
+}
+
+// lostRace reports whether a write was refused because the store had changed since it was read.
+func lostRace(err error) bool {
+	return errors.Is(err, base.ErrGuard) || errors.Is(err, base.ErrChanged)
+}
+
+func (w *Watch) locked(step func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	step()
+}
