@@ -105,6 +105,9 @@ func (s *service) nextRange(ctx *fasthttp.RequestCtx, tag string) (segment.Range
 
 // explainCounter returns what a client may see of an error of package segment, or nil for any other.
 func explainCounter(err error) *httpError {
+	if down := explainUnavailable(err); down != nil {
+		return down
+	}
 	switch {
 	case errors.Is(err, segment.ErrUnavailable) && errors.Is(err, errors.ErrUnsupported):
 		return notSupported(err, segment.ErrUnavailable)

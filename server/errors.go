@@ -107,8 +107,8 @@ func (s *service) translate(err error) *httpError {
 	answer := errInternal
 	if known, ok := errors.AsType[*httpError](err); ok {
 		answer = known
-	} else if down, ok := errors.AsType[*coordinator.UnavailableError](err); ok {
-		answer = unavailable(down.Code, down.Message, down.RetryAfter)
+	} else if down := explainUnavailable(err); down != nil {
+		answer = down
 	} else if stored := cmp.Or(explainOnce(err), explainCounter(err), explainCode(err)); stored != nil {
 		if answer = stored; answer.Code == string(coordinator.CodeStoreUnavailable) {
 			s.storeLog.Warn().Err(err).Msg("a call to the store failed")
@@ -117,6 +117,15 @@ func (s *service) translate(err error) *httpError {
 		s.faultLog.Error().Err(err).Msg("a request failed")
 	}
 	return answer
+}
+
+// explainUnavailable returns nil unless the error has a code of the coordinator's. That is the true
+// cause, such as a fence, also where a counter or a key has wrapped it as an outage.
+func explainUnavailable(err error) *httpError {
+	if down, ok := errors.AsType[*coordinator.UnavailableError](err); ok {
+		return unavailable(down.Code, down.Message, down.RetryAfter)
+	}
+	return nil
 }
 
 func (e *httpError) writeTo(response *fasthttp.Response) {

@@ -62,6 +62,9 @@ type Backend struct {
 	Once *once.Keeper
 	// Workers lists the cluster's worker records for /workers. If it is nil, none are listed.
 	Workers func(context.Context) ([]coordinator.WorkerInfo, error)
+	// Fences reports the fence of each store without waiting, as package cluster's Node.Fences does.
+	// If it is nil, only the fence in the status of IDs is shown.
+	Fences func() []coordinator.Fence
 }
 
 // IDSource issues Snowflake IDs, as a [coordinator.Node] does. Its methods are safe for concurrent

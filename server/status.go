@@ -41,6 +41,10 @@ type statusReport struct {
 	StoreSeconds   float64 `json:"storeSeconds"`
 	ClockSkewMs    int64   `json:"clockSkewMs"`
 
+	Fences         []fenceReport     `json:"fences"`
+	Collisions     []collisionReport `json:"collisions"`
+	CollisionCount int64             `json:"collisionCount"`
+
 	Counters *countersReport `json:"counters,omitempty"`
 	Codes    *codesReport    `json:"codes,omitempty"`
 }
@@ -100,6 +104,9 @@ func (s *service) report() statusReport {
 		StoreCalls:     status.StoreCalls,
 		StoreSeconds:   status.StoreTime.Seconds(),
 		ClockSkewMs:    status.ClockSkew.Milliseconds(),
+		Fences:         s.reportFences(status),
+		Collisions:     reportCollisions(status.Collisions),
+		CollisionCount: status.CollisionCount,
 		Counters:       s.reportCounters(),
 		Codes:          s.usage.report(),
 	}
@@ -112,7 +119,7 @@ func (s *service) report() statusReport {
 		report.Ready, report.State = true, stateReady
 	}
 	if last := status.LastRollback; last != nil {
-		report.LastRollback = &rollbackReport{last.At.UTC().Format(timeFormat), last.Behind.Milliseconds(), last.Outcome}
+		report.LastRollback = &rollbackReport{formatTime(last.At), last.Behind.Milliseconds(), last.Outcome}
 	}
 	return report
 }

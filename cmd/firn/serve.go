@@ -106,7 +106,7 @@ func serve(c *cli.Context) error {
 	}
 	defer release(node, log)
 	backend := server.Backend{
-		IDs: node.IDs, Counters: node.Counters, Codes: node.Codes, Once: node.Keys,
+		IDs: node.IDs, Counters: node.Counters, Codes: node.Codes, Once: node.Keys, Fences: node.Fences,
 		Workers: func(ctx context.Context) ([]coordinator.WorkerInfo, error) {
 			return coordinator.ListWorkers(ctx, stores.Workers())
 		},
