@@ -57,7 +57,7 @@ Examples:
   firn next --count 3 | firn decode`,
 		Commands: []*cli.Command{
 			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
-			tagCommand(), codeCommand(), tokenCommand(), completionCommand(),
+			tagCommand(), codeCommand(), storeCommand(), tokenCommand(), completionCommand(),
 		},
 		HideHelpCommand: true,
 		OnUsageError:    onUsageError,

@@ -9,6 +9,24 @@ import (
 
 var errFencedAgain = errors.New("the store was fenced anew meanwhile; see `firn store status`, and run this again")
 
+// recoveryReason is that of a fence which only an operator saw a need for.
+const recoveryReason = "an operator is recovering the store"
+
+// HasWitness reports whether some holder can tell how much the store has lost. Holders that noticed
+// nothing until an operator fenced the store cannot, although they sign.
+func (r Report) HasWitness() bool {
+	return len(r.Witnesses) > 0 && (r.Fence.Reason != recoveryReason || !r.LostFrom.IsZero())
+}
+
+// KeptUntil returns the time up to which the store's history is whole, or zero if that is not known:
+// after a restore that nothing noticed, nodes have gone on checking in.
+func (r Report) KeptUntil() time.Time {
+	if !r.LostFrom.IsZero() || r.Fence.Reason == recoveryReason {
+		return r.LostFrom
+	}
+	return timeOf(r.Fence.HistoryEndMs)
+}
+
 // Plan returns the jumps that Recover would make if no further holder signed. It writes nothing.
 func (o *Operator) Plan(ctx context.Context, s State, gap Gap) (jumps []Jump, _ error) {
 	names, err := sortedTagNames(ctx, o.Counters)
@@ -33,7 +51,7 @@ func (o *Operator) Hold(ctx context.Context, grace time.Duration) (Report, error
 			return false, fencedError(o.Address, *s, tally{})
 		}
 		if s.Phase == Open {
-			a := o.alarm("an operator is recovering the store")
+			a := o.alarm(recoveryReason)
 			a.late = true
 			*s = s.raised(a, holders)
 		}

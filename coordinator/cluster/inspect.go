@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
+	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/coordinator/internal/fence"
+)
+
+// inspectTimeout bounds the reading of the pins, and that of each store.
+const inspectTimeout = 10 * time.Second
+
+// StoreStatus is one store as an operator sees it.
+type StoreStatus struct {
+	// Fence has no Raised and no ClockLead, which only a node knows.
+	coordinator.Fence
+	// Holds has any of "leases", "counters" (with the code spaces) and "keys" (with the stored codes).
+	Holds []string
+	// Settings are the server's that bear on durability. Risks are the ways in which it can forget a
+	// write, each with its fix.
+	Settings map[string]string
+	Risks    []string
+	// Running names the nodes that were checking in when the store last knew. Witnesses names those
+	// that used the store before the present fence, and have signed it.
+	Running, Witnesses []string
+}
+
+// Status reports each store, that of the leases first, and changes nothing. If the cluster has a
+// store that the Config does not name, its OnNotice is told. After an error it returns the stores
+// that could be read.
+func (s *Stores) Status(ctx context.Context) (statuses []StoreStatus, _ error) {
+	homes, failure := s.findHomes(ctx)
+	for _, opened := range s.all() {
+		status, err := statusOf(ctx, opened, homes)
+		if err != nil {
+			failure = fmt.Errorf("cannot read %s: %w", opened.Address(), err)
+			continue
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses, failure
+}
+
+func (s *Stores) findHomes(ctx context.Context) (placement.Homes, error) {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	homes, err := placement.FindHomes(ctx, s.zooKeeper, s.database)
+	if err != nil {
+		return placement.Homes{}, fmt.Errorf("cannot read which store holds what: %w", err)
+	}
+	for _, notice := range homes.Elsewhere {
+		s.config.OnNotice(notice)
+	}
+	return homes, nil
+}
+
+func statusOf(ctx context.Context, opened store, homes placement.Homes) (StoreStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	report, err := fence.NewOperator(opened).Inspect(ctx)
+	if errors.Is(err, base.ErrNoTable) {
+		report.Status = fence.Status{Store: opened.Address(), State: "unprotected", Advice: err.Error()}
+	} else if err != nil {
+		return StoreStatus{}, err
+	}
+	if report.Fence.Phase == fence.Open && report.Fence.WorkersFenced {
+		report.Advice = "start the nodes; the first sets aside the workers that may be in unknown hands, after --failover-grace"
+	}
+	description, err := opened.Base().Describe(ctx)
+	if err != nil {
+		return StoreStatus{}, err
+	}
+	status := StoreStatus{
+		Fence: coordinator.Fence(report.Status), Running: report.Running, Witnesses: report.Witnesses,
+		Settings: map[string]string{}, Risks: description.Risks,
+	}
+	for _, setting := range description.Settings {
+		status.Settings[setting.Name] = setting.Value
+	}
+	for _, job := range []struct {
+		name string
+		home placement.Pinner
+	}{{"leases", homes.Leases}, {"counters", homes.Counters}, {"keys", homes.Keys}} {
+		if job.home == placement.Pinner(opened) {
+			status.Holds = append(status.Holds, job.name)
+		}
+	}
+	return status, nil
+}
