@@ -22,6 +22,7 @@ const (
 type poolState struct {
 	stale    bool // the holdings have changed since
 	surveyed bool
+	tried    bool          // a claim has run to its end
 	dueAt    time.Duration // by Clock.Elapsed
 
 	freeWorkers   int64
@@ -97,7 +98,7 @@ func (n *Node) survey(snapshot Snapshot) (p pool, active, spares int) {
 			name: n.config.Name, held: workersOf(n.held), workers: n.config.Layout.Workers(),
 			nowMs: n.clock.UnixMilli(), storeMs: n.storeClock.nowMs(n.clock),
 			graceMs: n.graceMs(), latestPastMs: math.MaxInt64,
-			share: max(n.config.Layout.Workers()/8, int64(n.config.Workers+n.config.Spares+1)), namesakes: n.pool.namesakes,
+			share: max(n.config.Layout.Workers()/8, 2*int64(n.config.Workers+n.config.Spares)), namesakes: n.pool.namesakes,
 		}
 	})
 	if n.config.OnRollback == PolicySpare {
@@ -114,7 +115,7 @@ func (n *Node) survey(snapshot Snapshot) (p pool, active, spares int) {
 			n.generator.Remind(p.ownPastMs)
 		}
 	}
-	n.pool.overShare, n.pool.namesakes = p.overShare(), p.namesakes
+	n.pool.namesakes = p.namesakes
 	n.youth.hasCrashed = n.youth.hasCrashed || !n.pool.surveyed && p.stranded > 0
 	n.pool.surveyed, n.pool.stale = true, true // until notePool, in case the claim fails
 	active = n.config.Workers - len(n.holdings(stateActive))
@@ -143,8 +144,10 @@ func (n *Node) claimFromPool(ctx context.Context, permit fence.Permit, p *pool, 
 		switch {
 		case errors.Is(err, ErrPoolFull):
 			p.unused = 0
+			p.chosen--
 		case errors.Is(err, ErrConflict) && lostRaces < lostRacesAllowed:
 			lostRaces++
+			p.chosen--
 		case err != nil:
 			return err
 		case active > 0:
@@ -208,7 +211,7 @@ func (n *Node) retryTakes(ctx context.Context) {
 func (n *Node) notePool(p *pool) {
 	n.pool.stale = slices.ContainsFunc(n.held, func(h *holding) bool { return h.retired })
 	n.pool.dueAt = n.clock.Elapsed() + time.Duration(p.records)*surveyPerRecord
-	n.pool.freeWorkers = p.free()
+	n.pool.freeWorkers, n.pool.overShare, n.pool.tried = p.free(), p.overShare(), true
 	shortage := ""
 	if len(n.readySpares()) < n.config.Spares && len(n.holdings(stateActive)) > 0 && !n.pool.stale {
 		shortage = "no worker is free for a spare"

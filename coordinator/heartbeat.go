@@ -175,7 +175,9 @@ func (n *Node) renew(ctx context.Context, held []*holding) error {
 	need := fence.NeedRenewal
 	var entries []Entry
 	var claims []fence.Claim
+	var lease time.Duration
 	n.locked(func() {
+		lease = n.lease()
 		for _, h := range held {
 			r := n.renewal(h)
 			c := h.claim(r.ReservedUntilMs)
@@ -194,7 +196,7 @@ func (n *Node) renew(ctx context.Context, held []*holding) error {
 		return n.guardFailed(err)
 	}
 	if n.watch != nil {
-		if err := n.watch.ConfirmClaims(permit, claims); err != nil {
+		if err := n.watch.ConfirmClaims(permit, claims, lease); err != nil {
 			return n.notConfirmed(err)
 		}
 	}

@@ -91,16 +91,17 @@ func (n *Node) awaitHeartbeat(refusal *UnavailableError) (time.Duration, error) 
 }
 
 func (n *Node) whyNoWorker() *UnavailableError {
-	permit, notPermitted := n.permit(fence.NeedWorker)
-	switch fenced := n.whyFenced(fence.NeedWorker); {
-	case n.contact.finished == 0, n.contact.connected && fenced == nil && (notPermitted != nil || !n.pool.surveyed && permit.FloorMs <= n.clock.UnixMilli()):
+	permit, err := n.permit(fence.NeedWorker)
+	fenced, early := n.whyFenced(fence.NeedWorker), permit.FloorMs > n.clock.UnixMilli()
+	switch {
+	case n.contact.finished == 0, n.contact.connected && fenced == nil && !early && (err != nil || !n.pool.tried):
 		return unavailable(CodeStarting, "the node is claiming a worker from %s", n.store.Address())
 	case !n.contact.connected:
 		return unavailable(CodeStoreUnavailable, "the node has no worker and cannot claim one: %v; check %s",
 			n.contact.lastError, n.store.Address())
 	case fenced != nil:
 		return fenced
-	case permit.FloorMs > n.clock.UnixMilli():
+	case early:
 		return unavailable(CodeClockRollback, "the clock is behind the time up to which the store lost writes; correct it, or wait until %s",
 			formatTime(permit.FloorMs))
 	case n.pool.overShare:

@@ -31,7 +31,7 @@ type claimant struct {
 	graceMs        int64
 	// latestPastMs is the furthest ahead that the past of a record of its own may be.
 	latestPastMs int64
-	// share is how many workers its name may leave stranded before it has to wait. 0 is no limit.
+	// share is how many workers its name may hold and leave stranded, together. 0 is no limit.
 	share int64
 	// namesakes has the version at which each record that another holds under its name was first
 	// seen, by token. One that has changed since has a live holder.
@@ -48,6 +48,7 @@ type pool struct {
 	// stranded counts the records of that name which are of use to nobody: abandoned in a crash, or
 	// released with a past that is ahead of the store's clock.
 	stranded int64
+	chosen   int64 // that add to what the name has
 }
 
 func surveyPool(snapshot Snapshot, me claimant) pool {
@@ -79,7 +80,7 @@ func surveyPool(snapshot Snapshot, me claimant) pool {
 
 func (p *pool) countStranded(entry Entry, r record, seenBefore map[string]int64) {
 	if r.Role == roleReleased {
-		if r.pastMs(p.graceMs) > p.storeMs+strandedFromMs {
+		if p.isAhead(r) {
 			p.stranded++
 		}
 		return
@@ -96,9 +97,15 @@ func (p *pool) countStranded(entry Entry, r record, seenBefore map[string]int64)
 	}
 }
 
-// overShare reports whether the claimant may take only records of its own name, so that one node
+func (p *pool) isAhead(released record) bool {
+	return released.pastMs(p.graceMs) > p.storeMs+strandedFromMs
+}
+
+// overShare reports whether the claimant may take only what its name has stranded, so that one node
 // which keeps crashing, or whose clock flaps, cannot empty the pool.
-func (p *pool) overShare() bool { return p.share > 0 && p.stranded >= p.share }
+func (p *pool) overShare() bool {
+	return p.share > 0 && p.stranded > 0 && p.stranded+int64(len(p.held))+p.chosen >= p.share
+}
 
 func (p *pool) free() int64 { return p.unused + int64(len(p.candidates)) }
 
@@ -116,10 +123,18 @@ const (
 // choose picks where the next worker comes from, and takes it out of the view: a record last held
 // under the claimant's name, then a new number, then the record that has been free longest.
 func (p *pool) choose(spare bool) (candidate, choice) {
+	if p.overShare() {
+		i := slices.IndexFunc(p.candidates, func(c candidate) bool { return c.Holder == p.name && c.Role == roleReleased && p.isAhead(c.record) })
+		if i < 0 {
+			return candidate{}, chooseNothing
+		}
+		return p.remove(i), chooseCandidate
+	}
+	p.chosen++
 	own := -1
 	for i, c := range p.candidates {
 		// To be active, the one used last, so that a restart keeps its worker ID; to be a spare, the first.
-		if p.name != "" && c.Holder == p.name && (!spare || own < 0 && (p.overShare() || c.floorMs() <= p.nowMs-spareDepthMs)) {
+		if p.name != "" && c.Holder == p.name && (!spare || own < 0 && c.floorMs() <= p.nowMs-spareDepthMs) {
 			if own < 0 || c.floorMs() > p.candidates[own].floorMs() {
 				own = i
 			}
@@ -127,17 +142,19 @@ func (p *pool) choose(spare bool) (candidate, choice) {
 	}
 	anyFree := len(p.candidates) > 0 && p.candidates[0].floorMs() <= p.nowMs
 	switch {
-	case own < 0 && p.overShare():
-		return candidate{}, chooseNothing
 	case own < 0 && p.unused > 0 && (p.records < recycleFrom || !anyFree):
 		p.unused--
 		p.records++
 		return candidate{}, chooseNew
 	case own < 0 && !anyFree:
+		p.chosen--
 		return candidate{}, chooseNothing
 	}
-	i := max(own, 0)
-	chosen := p.candidates[i]
+	return p.remove(max(own, 0)), chooseCandidate
+}
+
+func (p *pool) remove(i int) candidate {
+	removed := p.candidates[i]
 	p.candidates = slices.Delete(p.candidates, i, i+1)
-	return chosen, chooseCandidate
+	return removed
 }

@@ -130,7 +130,7 @@ func TestALostWorkerIsReplacedByTheSpare(t *testing.T) {
 	s := newStory(t, 3, time.Millisecond)
 	p := s.start(s.host("a"))
 	last, _ := s.issue(p)
-	s.store.editRecord(0, func(r *record) { r.Token = "another" })
+	s.store.editRecord(0, func(r *record) { r.Token, r.Serial, r.FromMs = "another", r.Serial+1, r.ReservedUntilMs })
 	s.run(4 * time.Second)
 	s.wantWorkers(p, []int64{1}, []int64{2})
 	if id, _ := s.issue(p); id <= last {
@@ -152,8 +152,9 @@ func TestAStuckJournalStopsTheNodeAtItsMark(t *testing.T) {
 	s.issue(p)
 }
 
-func TestARestoredStoreNeedsForgetCluster(t *testing.T) {
+func TestARestoredStoreThatCanKeepNoFenceNeedsForgetCluster(t *testing.T) {
 	s := newStory(t, 3, time.Millisecond)
+	s.store.plain = true
 	a := s.host("a")
 	p := s.start(a)
 	backup, cluster := s.store.current(), p.node.Status().Cluster

@@ -64,9 +64,14 @@ func (n *Node) release(ctx context.Context) error {
 // shutDown stops issuing, releases every worker and leaves the roll. No heartbeat may be running.
 // Unless the store answers a read, it keeps the journal and sends nothing, so that a restart can resume.
 func (n *Node) shutDown(ctx context.Context) error {
+	err := n.stopIssuing(ctx)
 	if n.watch != nil {
-		defer n.watch.Leave(ctx) //nolint:errcheck // its peers take a silent holder off the roll
+		_ = n.watch.Leave(ctx) // its peers take a silent holder off the roll
 	}
+	return err
+}
+
+func (n *Node) stopIssuing(ctx context.Context) error {
 	var haltedBefore bool
 	n.locked(func() {
 		if haltedBefore = n.halted != nil; !haltedBefore {

@@ -22,9 +22,14 @@ type host struct {
 	cutOff   bool
 	// intercept, if set, chooses the fate of a swap.
 	intercept func(entries []Entry) fate
-	journals  []*simJournal
-	diskFull  bool
-	diskStuck bool // even erasing fails
+	// muted loses the calls to the key-value table, and slowReserve holds up the reply to a reservation.
+	muted       bool
+	slowReserve time.Duration
+	journals    []*simJournal
+	notes       []*simNote
+	boots       int
+	diskFull    bool
+	diskStuck   bool // even erasing fails
 }
 
 func (w *world) newHost(name string) *host {
@@ -41,19 +46,28 @@ func (h *host) stepClock(d time.Duration) {
 // process is one run of a node. It is also that node's Clock.
 type process struct {
 	*host
-	config      Config
-	number      int
-	node        *Node
-	journal     *simJournal
-	tasks       []*task
-	running     *task
-	keeper      *task
-	idle        bool // the keeper is between heartbeats
-	cancel      context.CancelFunc
-	stopping    bool
-	dead        bool
-	pausedUntil time.Duration
-	servedAt    time.Duration
+	config                         Config
+	number                         int
+	node                           *Node
+	journal                        *simJournal
+	tasks                          []*task
+	running                        *task
+	keeper                         *task
+	idle                           bool // the keeper is between heartbeats
+	cancel                         context.CancelFunc
+	stopping                       bool
+	dead                           bool
+	pausedUntil                    time.Duration
+	startedAt, servedAt, countedAt time.Duration
+
+	buffered map[string][]int64 // counter values, by tag
+	drops    int
+
+	// These are the audit's.
+	holder                    string // its key in the store
+	lastCheckIn               int    // the number of the last that was acknowledged, among all writes
+	lostAckedCheckIn          bool
+	excusedIDs, excusedValues bool
 }
 
 func (p *process) String() string { return fmt.Sprintf("%s#%d", p.config.Name, p.number) }
@@ -61,11 +75,12 @@ func (p *process) String() string { return fmt.Sprintf("%s#%d", p.config.Name, p
 // start does what Start does, with a task for the goroutine.
 func (h *host) start() *process {
 	w := h.world
-	p := &process{host: h, config: h.config, number: len(w.processes)}
+	p := &process{host: h, config: h.config, number: len(w.processes), startedAt: w.now, buffered: map[string][]int64{}}
 	w.processes = append(w.processes, p)
 	w.logf("%s: starts", p)
+	client := &simClient{p, h.store, 0}
 	env := environment{
-		store: &simClient{p, h.store, 0}, storeMeter: new(storeMeter), clock: p,
+		store: client, storeMeter: new(storeMeter), clock: p,
 		newToken: func() string { return fmt.Sprintf("%x", w.random.Uint64()) },
 	}
 	if p.journal = h.lockJournal(p); p.journal != nil {
@@ -75,7 +90,13 @@ func (h *host) start() *process {
 		p.config.Log = zerolog.New(p)
 	}
 	var err error
-	if p.node, err = newNode(p.config, env); err != nil {
+	if !h.store.plain {
+		env.watch, err = p.newWatch(client)
+	}
+	if err == nil {
+		p.node, err = newNode(p.config, env)
+	}
+	if err != nil {
 		w.fail(err)
 		return p
 	}
@@ -142,7 +163,7 @@ func (p *process) die() {
 
 // mayCrash is called at every point where the node touches the world.
 func (p *process) mayCrash(where string) {
-	if p.running != nil && p.world.chance(p.world.odds.crash) {
+	if p.running != nil && p.keeper != nil && p.world.chance(p.world.odds.crash) {
 		p.world.logf("%s: crashes %s", p, where)
 		p.die()
 	}
@@ -212,7 +233,7 @@ func (h *host) newJournal(content []byte) *simJournal {
 	return &simJournal{identity: fmt.Sprintf("%x", h.world.random.Uint32()), content: content}
 }
 
-// reboot kills the host's processes, and loses the journal writes that were not flushed.
+// reboot kills the host's processes, and loses the writes that were not flushed.
 func (h *host) reboot() {
 	for _, p := range h.world.processes {
 		if p.host == h {
@@ -221,6 +242,10 @@ func (h *host) reboot() {
 	}
 	for i, j := range h.journals {
 		h.journals[i] = h.newJournal(j.flushed)
+	}
+	h.boots++
+	for _, n := range h.notes {
+		n.content = slices.Clone(n.content[:len(n.synced)+h.world.random.IntN(len(n.content)-len(n.synced)+1)])
 	}
 }
 

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +15,18 @@ type simStore struct {
 	states   []Snapshot
 	offsetMs int64 // of its clock from the true time
 	down     bool
+	// plain makes it a store of someone else's making, which can keep no fence.
+	plain bool
+
+	simTables
+	incarnation string
+	servers     int
+	restoredAt  int // the first of the states that a read may still see
+	audit       audit
 }
 
 func newSimStore(address string) *simStore {
-	return &simStore{address: address, states: []Snapshot{{}}}
+	return &simStore{address: address, states: []Snapshot{{}}, simTables: newSimTables(), incarnation: "server=0"}
 }
 
 func (s *simStore) current() Snapshot { return s.states[len(s.states)-1] }
@@ -84,7 +93,14 @@ func (c *simClient) call(ctx context.Context, f fate, writes bool, operation fun
 	result, seen := errSimNetwork, c.oldest
 	if !f.lost {
 		w.after(latency+f.lateBy, func() {
-			if err := operation(); f == (fate{}) && caller.nap == nap {
+			var err error
+			if writes {
+				err = c.store.checkGuard(ctx)
+			}
+			if err == nil {
+				err = operation()
+			}
+			if f == (fate{}) && caller.nap == nap {
 				result, seen = err, len(c.store.states)-1
 				caller.wakeIn(latency)
 			}
@@ -130,7 +146,7 @@ func (c *simClient) List(ctx context.Context, _ string) (snapshot Snapshot, err 
 	err = c.call(ctx, c.randomFate(), false, func() error {
 		w, i := c.process.world, len(c.store.states)-1
 		if w.chance(w.odds.staleRead) {
-			i = max(c.oldest, i-w.random.IntN(30))
+			i = max(c.oldest, c.store.restoredAt, i-w.random.IntN(30))
 		}
 		snapshot = c.store.states[i]
 		return nil
@@ -193,6 +209,7 @@ func (c *simClient) Swap(ctx context.Context, entries []Entry) (storeMs int64, e
 	}
 	err = c.call(ctx, f, true, func() error {
 		storeMs = w.trueMs() + c.store.offsetMs
+		before := c.store.current()
 		err := c.store.change(func(state *Snapshot) error {
 			for _, entry := range entries {
 				i := slices.IndexFunc(state.Entries, func(e Entry) bool { return e.Key == entry.Key })
@@ -205,6 +222,9 @@ func (c *simClient) Swap(ctx context.Context, entries []Entry) (storeMs int64, e
 			return nil
 		})
 		for _, entry := range entries {
+			if err == nil {
+				c.store.audit.wrote(ctx, c.process, grantOf(entry, before))
+			}
 			if w.trace != nil {
 				w.logf("%s: swap %d v%d %s %+v: %v", c.process, entry.Worker, entry.Version, entry.Data, f, err)
 			}
@@ -212,4 +232,17 @@ func (c *simClient) Swap(ctx context.Context, entries []Entry) (storeMs int64, e
 		return err
 	})
 	return storeMs, err
+}
+
+// grantOf tells a take from a renewal by the token.
+func grantOf(written Entry, before Snapshot) grant {
+	tokenOf := func(e Entry) []byte {
+		_, rest, _ := bytes.Cut(e.Data, []byte(`"token":"`))
+		token, _, _ := bytes.Cut(rest, []byte(`"`))
+		return token
+	}
+	if slices.ContainsFunc(before.Entries, func(e Entry) bool { return e.Key == written.Key && bytes.Equal(tokenOf(e), tokenOf(written)) }) {
+		return grantRenewal
+	}
+	return grantWorker
 }

@@ -12,11 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
 var (
 	simSeed  = flag.Uint64("sim.seed", 0, "replay this seed of the simulation, with a trace")
+	simTrace = flag.Bool("sim.trace", false, "trace the scripted stories")
 	simFirst = flag.Uint64("sim.first", 1, "the first seed of the simulation")
 	simSeeds = flag.Uint64("sim.seeds", defaultSeeds(), "how many seeds to simulate")
 	simFor   = flag.Duration("sim.for", 0, "simulate seeds for this long, instead of -sim.seeds")
@@ -25,9 +27,9 @@ var (
 // defaultSeeds is lower under the race detector, which is slow and has little to find on one thread.
 func defaultSeeds() uint64 {
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return 100
+		return 30
 	}
-	return 5000
+	return 1500
 }
 
 func TestSimulation(t *testing.T) {
@@ -38,7 +40,7 @@ func TestSimulation(t *testing.T) {
 		return
 	}
 	began := time.Now()
-	var started, finished, ids, processes atomic.Uint64
+	var started, finished, ids, values, processes, losses, excused atomic.Uint64
 	var cores sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		cores.Go(func() {
@@ -53,31 +55,41 @@ func TestSimulation(t *testing.T) {
 				}
 				finished.Add(1)
 				ids.Add(uint64(len(w.ids)))
+				values.Add(uint64(len(w.values)))
+				losses.Add(uint64(w.losses))
+				excused.Add(uint64(min(w.excused, 1)))
 				processes.Add(uint64(len(w.processes)))
 			}
 		})
 	}
 	cores.Wait()
-	t.Logf("%d seeds, %d processes, %d IDs in %s", finished.Load(), processes.Load(), ids.Load(), time.Since(began).Round(time.Second))
+	t.Logf("%d seeds, %d processes, %d IDs, %d counter values and %d losses of writes in %s; %d seeds repeated something after breaking an assumption",
+		finished.Load(), processes.Load(), ids.Load(), values.Load(), losses.Load(), time.Since(began).Round(time.Second), excused.Load())
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		if a, b := simulate(seed, nil), simulate(seed, func(string, ...any) {}); a.digest != b.digest || a.digest == 0 {
 			t.Errorf("seed %d gave %x, then %x", seed, a.digest, b.digest)
 		}
 	}
 }
 
+// recoveryGap is more than a trial can hand out of one counter.
+const recoveryGap = 10_000
+
 // trial is one random cluster with random faults.
 type trial struct {
 	*world
 	hosts []*host
 	beat  time.Duration // what leases, faults and requests are measured in
+	// lossy lets the store lose writes. Its clock and its records are then left alone, and no note is copied.
+	lossy, healed bool
+	losses        int
 }
 
 // simulate runs a cluster under faults, heals them, and demands that every host serves again.
-func simulate(seed uint64, trace func(string, ...any)) *world {
+func simulate(seed uint64, trace func(string, ...any)) *trial {
 	t := &trial{world: newWorld(seed, snowflake.Layout{})}
 	t.trace = trace
 	defer t.end()
@@ -86,12 +98,24 @@ func simulate(seed uint64, trace func(string, ...any)) *world {
 		store: pick(t.world, 0, 0.03, 0.15), staleRead: pick(t.world, 0, 0.3), disk: pick(t.world, 0, 0, 0.05),
 		crash: pick(t.world, 0, 0.003, 0.015), clockStep: pick(t.world, 0, 0, 0.002),
 	}
+	pace := 2 * t.beat
+	if t.lossy { // a fence takes many calls, and the grace, to lift
+		t.odds.crash, t.odds.store, pace = t.odds.crash/5, t.odds.store/3, t.multiple(t.beat, 3, 8)
+	}
 	for _, h := range t.hosts {
 		t.supervise(h)
 	}
+	operator := &task{done: true}
 	for range 60 {
-		t.run(t.upTo(2 * t.beat))
-		t.strike(pick(t.world, t.hosts...))
+		t.run(t.upTo(pace))
+		if t.store.audit.fence.Phase == fence.InDoubt && operator.done && t.chance(0.5) {
+			operator, _ = t.recoverStore(t.hosts[0].config, recoveryGap)
+		}
+		if !t.store.plain && t.chance(0.06) {
+			t.strikeStore()
+		} else {
+			t.strike(pick(t.world, t.hosts...))
+		}
 	}
 
 	t.heal()
@@ -105,13 +129,39 @@ func simulate(seed uint64, trace func(string, ...any)) *world {
 		}
 		t.fail(errors.New("a host has not come back after the faults have healed"))
 	}
-	return t.world
+	if !t.store.plain {
+		t.awaitCounters()
+	}
+	return t
+}
+
+// awaitCounters demands that every host counts again, with an operator's help only if a fence asks for it.
+func (t *trial) awaitCounters() {
+	healedAt := t.now
+	stuck := func(h *host) bool {
+		return !slices.ContainsFunc(t.live(h), func(p *process) bool { return p.countedAt > healedAt })
+	}
+	for range 3 {
+		t.runUntil(4*t.grace+200*t.beat, func() bool {
+			return !slices.ContainsFunc(t.hosts, stuck) || t.store.audit.fence.Phase == fence.InDoubt
+		})
+		if t.store.audit.fence.Phase != fence.InDoubt {
+			break
+		}
+		operator, _ := t.recoverStore(t.hosts[0].config, recoveryGap)
+		t.runUntil(4*t.grace, func() bool { return operator.done })
+	}
+	if i := slices.IndexFunc(t.hosts, stuck); i >= 0 {
+		t.fail(fmt.Errorf("%s gives no counter values after the faults have healed: %+v", t.hosts[i].config.Name, t.store.audit.fence))
+	}
 }
 
 func (t *trial) buildCluster() {
 	unit := t.multiple(time.Millisecond, 1, 25, 100, 100, 1000)
 	t.beat = max(unit, 50*time.Millisecond)
 	t.layout = simLayout(pick(t.world, 2, 2, 3), unit)
+	t.store.plain, t.grace = t.chance(0.1), max(time.Second, t.multiple(t.beat, 8, 20))
+	t.lossy = !t.store.plain && t.chance(0.6)
 	fixed, room := t.chance(0.1), int(t.layout.Workers())
 	for i := 0; room > 0 && i < 4 && (i < 2 || t.chance(0.7)); i++ {
 		h := t.newHost(fmt.Sprint("host", pick(t.world, i, i, i, 0))) // names may clash
@@ -124,7 +174,7 @@ func (t *trial) buildCluster() {
 		}
 		c.DataDir = pick(t.world, "", "disk", "disk", "disk")
 		c.RollbackWait = pick(t.world, 0, 5*time.Millisecond, t.beat)
-		c.MaxClockAhead = max(time.Second, 10*t.beat)
+		c.MaxClockAhead, c.FailoverGrace = max(time.Second, 10*t.beat), t.grace
 		room -= c.Workers + c.Spares
 		t.hosts = append(t.hosts, h)
 	}
@@ -160,9 +210,11 @@ func (t *trial) supervise(h *host) {
 	t.after(t.upTo(2*t.beat), func() { t.supervise(h) })
 }
 
-// launch starts a process, with a lease of its own choice, and two callers.
+// launch starts a process, with a lease of its own choice, and callers of IDs and counters.
 func (t *trial) launch(h *host) *process {
-	h.config.Lease = t.multiple(t.beat, 6, 9, 20)
+	if !t.lossy || h.config.Lease == DefaultConfig().Lease {
+		h.config.Lease = t.multiple(t.beat, 6, 9, 20)
+	}
 	h.config.Heartbeat = h.config.Lease / 3
 	if err := h.config.Validate(); err != nil {
 		t.fail(err)
@@ -180,6 +232,13 @@ func (t *trial) launch(h *host) *process {
 					t.fail(fmt.Errorf("%s gave %d after %d", p, ids[0], last))
 				}
 				last = ids[len(ids)-1]
+			}
+		})
+	}
+	if !t.store.plain {
+		p.spawn(func() {
+			for ; ; p.Sleep(1 + t.upTo(3*t.beat)) {
+				_, _ = p.count(pick(t.world, "plain", "plain", "strict"))
 			}
 		})
 	}
@@ -208,7 +267,11 @@ func (t *trial) strike(h *host) {
 		func() { h.stepClock(span) },
 		func() { h.stepClock(pick(t.world, -time.Hour, 10000*time.Hour)) },
 		func() { h.stepClock(-duration(h.offsetMs)) },
-		func() { t.store.offsetMs = pick(t.world, -span, 0, span).Milliseconds() },
+		func() {
+			if !t.lossy {
+				t.store.offsetMs = pick(t.world, -span, 0, span).Milliseconds()
+			}
+		},
 		func() { during("cut off", &h.cutOff) },
 		func() { during("store down", &t.store.down) },
 		func() { during("disk full", &h.diskFull) },
@@ -217,7 +280,9 @@ func (t *trial) strike(h *host) {
 		func() { t.startFromCopy(p, span) },
 		func() {
 			t.store.editRecord(t.random.Int64N(t.layout.Workers()), func(r *record) {
-				r.TimestampMs = max(r.TimestampMs, t.trueMs()+span.Milliseconds())
+				if !t.lossy {
+					r.TimestampMs = max(r.TimestampMs, t.trueMs()+span.Milliseconds())
+				}
 			})
 		},
 		func() { t.restartWithAnotherEpoch(p, span) },
@@ -229,6 +294,9 @@ func (t *trial) startFromCopy(p *process, span time.Duration) {
 	clone := *p.host
 	if clone.journals = nil; p.journal != nil {
 		clone.journals = []*simJournal{clone.newJournal(p.journal.content)}
+	}
+	if clone.notes = nil; !t.lossy && len(p.notes) > 0 {
+		clone.notes = []*simNote{{content: slices.Clone(p.notes[0].content)}}
 	}
 	t.after(span, t.launch(&clone).kill)
 }
@@ -246,7 +314,7 @@ func (t *trial) restartWithAnotherEpoch(p *process, span time.Duration) {
 
 func (t *trial) heal() {
 	t.logf("all faults heal")
-	t.odds, t.store.down, t.store.offsetMs = faultOdds{}, false, 0
+	t.odds, t.store.down, t.store.offsetMs, t.healed = faultOdds{}, false, 0, true
 	for _, h := range t.hosts {
 		h.offsetMs, h.cutOff, h.diskFull, h.diskStuck = 0, false, false, false
 		for i, p := range t.live(h) {

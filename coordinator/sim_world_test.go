@@ -30,7 +30,12 @@ type world struct {
 	// odds is the chance of each small fault at each of its opportunities.
 	odds faultOdds
 
-	ids     map[snowflake.ID]bool
+	grace time.Duration // the hosts' FailoverGrace
+
+	values map[counterValue]*process
+	ids    map[snowflake.ID]bool
+	// excused counts the duplicates of processes that broke an assumption.
+	excused int
 	ticks   map[snowflake.ID]*process // by ID without its sequence
 	digest  uint64                    // of all that was issued, and when
 	failure error
@@ -44,7 +49,7 @@ var errDuplicate = errors.New("duplicate")
 func newWorld(seed uint64, layout snowflake.Layout) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), now: time.Second, layout: layout,
-		ids: map[snowflake.ID]bool{}, ticks: map[snowflake.ID]*process{},
+		grace: 15 * time.Second, values: map[counterValue]*process{}, ids: map[snowflake.ID]bool{}, ticks: map[snowflake.ID]*process{},
 	}
 	w.store = newSimStore("sim")
 	return w
@@ -84,12 +89,32 @@ func (w *world) witness(p *process, id snowflake.ID) {
 		w.fail(err)
 	}
 	tick := id - snowflake.ID(parts.Sequence)
-	if first := w.ticks[tick]; w.ids[id] || first != nil && first != p {
+	if first := w.ticks[tick]; first != nil && first != p && (first.excusedIDs || p.excusedIDs) {
+		w.excused++
+		return
+	} else if w.ids[id] || first != nil && first != p {
 		w.fail(fmt.Errorf("%w: %s used worker %d at %+d ms, and so had %s",
 			errDuplicate, p, parts.Worker, parts.Time.UnixMilli()-simStartMs, first))
 	}
 	w.ids[id], w.ticks[tick] = true, p
 	w.digest = w.digest*1099511628211 ^ uint64(id) ^ uint64(w.now)
+}
+
+type counterValue struct {
+	tag   string
+	value int64
+}
+
+// witnessValue checks a counter's value that a process has handed out.
+func (w *world) witnessValue(p *process, tag string, value int64) {
+	if first := w.values[counterValue{tag, value}]; first != nil && (first.excusedValues || p.excusedValues) {
+		w.excused++
+		return
+	} else if first != nil {
+		w.fail(fmt.Errorf("%w: %s gave value %d of %s, and so had %s", errDuplicate, p, value, tag, first))
+	}
+	w.values[counterValue{tag, value}] = p
+	w.digest = w.digest*1099511628211 ^ uint64(value) ^ uint64(w.now)
 }
 
 func (w *world) after(d time.Duration, action func()) {

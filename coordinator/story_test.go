@@ -1,11 +1,13 @@
 package coordinator
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -17,6 +19,10 @@ type story struct {
 
 func newStory(t *testing.T, workerBits int, unit time.Duration) story {
 	s := story{t, newWorld(1, simLayout(workerBits, unit))}
+	s.store.audit.strict = true
+	if *simTrace {
+		s.trace = t.Logf
+	}
 	t.Cleanup(func() {
 		if s.end(); s.failure != nil {
 			t.Error(s.failure)
@@ -50,11 +56,14 @@ func (s story) await(what string, holds func() bool) {
 	}
 }
 
-// start runs a process until it has tried the store once.
+// start runs a process until it has tried the store once, and has been admitted if that answers.
 func (s story) start(h *host) *process {
 	s.Helper()
 	p := h.start()
-	s.await("the first heartbeat", func() bool { return p.node.contact.finished > 0 })
+	s.await("the first heartbeat", func() bool {
+		refusal := p.node.refusal()
+		return p.node.contact.finished > 0 && (refusal == nil || refusal.Code != CodeStarting)
+	})
 	return p
 }
 
@@ -123,4 +132,92 @@ func (s story) wantRollbacks(p *process, count int64, outcome string) {
 func (s story) record(worker int) record {
 	r, _ := parseRecord(s.store.current().Entries[worker].Data)
 	return r
+}
+
+// tryCount asks for so many values of a counter, and returns the last that it got.
+func (s story) tryCount(p *process, tag string, count int) (last int64, err error) {
+	s.Helper()
+	caller := p.spawn(func() {
+		for i := 0; i < count && err == nil; i++ {
+			last, err = p.count(tag)
+		}
+	})
+	s.await("an answer", func() bool { return caller.done })
+	return last, err
+}
+
+func (s story) count(p *process, tag string, count int) int64 {
+	s.Helper()
+	last, err := s.tryCount(p, tag, count)
+	if err != nil {
+		s.Fatalf("%s: %v", p, err)
+	}
+	return last
+}
+
+// keepUsing is keepAsking, with counters too.
+func (s story) keepUsing(d time.Duration, processes ...*process) {
+	end := s.now + d
+	for _, p := range processes {
+		p.spawn(func() {
+			for ; s.now < end; p.Sleep(100 * time.Millisecond) {
+				_, _ = p.count("plain")
+				_, _ = p.count("strict")
+			}
+		})
+	}
+	s.keepAsking(d, processes...)
+}
+
+func (s story) fence() fence.State {
+	var state fence.State
+	_ = json.Unmarshal(s.store.items["fence"].Value, &state)
+	return state
+}
+
+func (s story) wantPhase(phase fence.Phase) {
+	s.Helper()
+	if state := s.fence(); state.Phase != phase {
+		s.Fatalf("want %s, but the fence is %+v", phase, state)
+	}
+}
+
+// awaitLift returns how long it took until a fence had come and gone.
+func (s story) awaitLift() time.Duration {
+	s.Helper()
+	began := s.now
+	s.await("a fence", func() bool { return s.fence().Phase != fence.Open })
+	s.awaitOpen()
+	return s.now - began
+}
+
+// awaitOpen also leaves the holders a moment to hear of it.
+func (s story) awaitOpen() {
+	s.Helper()
+	s.await("the fence to lift", func() bool { return s.fence().Phase == fence.Open })
+	s.run(150 * time.Millisecond)
+}
+
+// afterCheckIn returns just after a process has checked in, so that it does not again for a while.
+func (s story) afterCheckIn(p *process) {
+	s.Helper()
+	before := p.lastCheckIn
+	s.await("a check-in", func() bool { return p.lastCheckIn != before })
+}
+
+func (s story) recover(config Config, gap int64) {
+	s.Helper()
+	operator, err := s.recoverStore(config, gap)
+	if s.await("the recovery", func() bool { return operator.done }); *err != nil {
+		s.Fatal(*err)
+	}
+	s.awaitOpen()
+}
+
+// powerCut reboots a host, which loses every write that was not synced.
+func (s story) powerCut(h *host) {
+	for _, n := range h.notes {
+		n.content = n.synced
+	}
+	h.reboot()
 }

@@ -132,11 +132,10 @@ func (n *notes) checkedIn(self holder, s State, joined bool) {
 	n.Store, n.CheckIn, n.CheckInMs, n.Unsure, n.dirty = s.Store, self.CheckIn, self.item.WrittenMs, false, true
 }
 
-// addClaims notes each ceiling with a quarter of the lease to spare, so that most renewals write nothing.
-func (n *notes) addClaims(claims []Claim, nowMs int64) {
+func (n *notes) addClaims(claims []Claim, spareMs int64) {
 	for _, c := range claims {
 		if noted := n.Claims[c.Worker]; noted.Token != c.Token || noted.UntilMs < c.UntilMs {
-			c.UntilMs += max(c.UntilMs-nowMs, 0) / 4
+			c.UntilMs += spareMs
 			n.add(note{Claims: map[int64]Claim{c.Worker: c}}, true)
 		}
 	}

@@ -135,10 +135,10 @@ func (w *Watch) lookForLoss(ctx context.Context, s State, own holder) error {
 			w.settings.Name, timeOf(n.CheckInMs).Format(timeFormat)))
 		return nil
 	}
-	if w.contacted || s.Generation > n.Generation || s.replaced() {
+	if s.Generation > n.Generation || s.replaced() || s.Phase == Moved {
 		return nil
 	}
-	// A predecessor may have reserved values after its last check-in.
+	// Values may have been reserved since the last check-in.
 	evidence, err := w.findMissing(s.guarding(ctx), own, n.Store == "")
 	if evidence != "" {
 		w.suspect(evidence)

@@ -1,9 +1,9 @@
 package fence
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
@@ -15,6 +15,8 @@ const (
 	maxWait = 1800 * time.Millisecond
 	// youngFence is for how long calls wait at a fence, which lifts in that time if nothing was lost.
 	youngFence = 1500 * time.Millisecond
+	// freshLook is how old the news of a fence may be for a call to be refused on it at once.
+	freshLook  = 100 * time.Millisecond
 	permitPoll = 5 * time.Millisecond
 )
 
@@ -129,10 +131,11 @@ func (w *Watch) confirm(p Permit, remember func(*notes)) error {
 	return w.flushNote()
 }
 
-// ConfirmClaims must follow the take or renewal of workers, whose new ceilings count only if it returns nil.
-func (w *Watch) ConfirmClaims(p Permit, claims []Claim) error {
-	nowMs := w.Clock.UnixMilli()
-	return w.confirm(p, func(n *notes) { n.addClaims(claims, nowMs) })
+// ConfirmClaims must follow the take or renewal of workers, whose new ceilings count only if it
+// returns nil. The note gets them with an eighth of the lease to spare, so that most renewals need
+// not wait for the disk.
+func (w *Watch) ConfirmClaims(p Permit, claims []Claim, lease time.Duration) error {
+	return w.confirm(p, func(n *notes) { n.addClaims(claims, lease.Milliseconds()/8) })
 }
 
 // Do implements [Gate].
@@ -156,7 +159,8 @@ func (w *Watch) do(ctx context.Context, need Need, write func(context.Context) e
 	}
 }
 
-// awaitPermit waits while the next Step can bring one. If that Step fails, so does the call.
+// awaitPermit waits while a Step may bring one: for the first answer after a failure, for a fence
+// that is young, and for a fresh look at one that is not.
 func (w *Watch) awaitPermit(ctx context.Context, need Need, giveUpAt time.Duration) (Permit, error) {
 	for awaited := int64(0); ; w.Clock.Sleep(permitPoll) {
 		p, err := w.Permit(need)
@@ -168,19 +172,24 @@ func (w *Watch) awaitPermit(ctx context.Context, need Need, giveUpAt time.Durati
 			if first = awaited == 0; first {
 				awaited = w.stepsBegun + 1
 			}
-			hopeful = errors.Is(err, ErrNotYet) || w.refusal == nil && w.isFenceYoung()
-			if errors.Is(err, ErrNotYet) && w.lastError != nil {
+			switch notYet := errors.Is(err, ErrNotYet); {
+			case notYet && w.lastError != nil:
 				err, hopeful = w.lastError, w.stepsEnded < awaited
+			case notYet:
+				hopeful = true
+			case w.refusal == nil && w.state.Phase != Moved:
+				stale := w.lastError == nil && w.stepsEnded < awaited && w.Clock.Elapsed()-w.lastStepAt > freshLook
+				hopeful = stale || w.isFenceYoung()
 			}
 		})
 		if !hopeful || w.Clock.Elapsed() >= giveUpAt {
 			if errors.Is(err, ErrNotYet) {
-				err = errors.Join(err, context.DeadlineExceeded)
+				err = fmt.Errorf("%w: %w", err, context.DeadlineExceeded)
 			}
 			return Permit{}, err
 		}
 		if ctx.Err() != nil {
-			return Permit{}, cmp.Or(context.Cause(ctx), err)
+			return Permit{}, context.Cause(ctx)
 		}
 		if first {
 			w.wake()

@@ -86,15 +86,14 @@ type Watch struct {
 	wake    func()
 
 	// These belong to Step.
-	self       holder // as last written
-	attempts   int64  // of the last check-in that was sent, under mu
-	contacted  bool   // the note has been compared with the store
-	inStep     bool   // the last check-in was acknowledged, so the next needs no read
-	signature  signature
-	admission  admission
-	peers      peers
-	wait       wait
-	lastStepAt time.Duration
+	self      holder // as last written
+	attempts  int64  // of the last check-in that was sent, under mu
+	contacted bool   // the note has been compared with the store
+	inStep    bool   // the last check-in was acknowledged, so the next needs no read
+	signature signature
+	admission admission
+	peers     peers
+	wait      wait
 
 	// mu is never held across a call to the store or the disk.
 	mu sync.Mutex
@@ -123,7 +122,8 @@ type standing struct {
 	unprotected bool
 
 	stepsBegun, stepsEnded int64
-	lastError              error // of the last step
+	lastStepAt             time.Duration // when it ended
+	lastError              error         // of the last step
 
 	fences int64 // seen by this process
 	tally  tally
@@ -159,8 +159,7 @@ func (w *Watch) Step(ctx context.Context) (pause time.Duration, err error) {
 	if err != nil {
 		w.peers.seen = nil // a store that did not answer this holder may not have answered the others
 	}
-	w.lastStepAt = w.Clock.Elapsed()
-	w.locked(func() { w.stepsEnded, w.lastError = w.stepsBegun, err })
+	w.locked(func() { w.stepsEnded, w.lastStepAt, w.lastError = w.stepsBegun, w.Clock.Elapsed(), err })
 	return w.pause(), err
 }
 

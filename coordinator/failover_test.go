@@ -1,0 +1,233 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/firn-id/firn/coordinator/internal/fence"
+)
+
+func TestASwitchoverThatLosesNothingLeavesNoGap(t *testing.T) {
+	s, p, _ := withReplica(t, 5)
+	q, r := s.start(s.host("b")), s.start(s.host("c"))
+	last := s.count(p, "strict", 5)
+	s.store.down = true
+	s.run(time.Minute)
+	s.store.replaceServer()
+	s.store.down = false
+	if took := s.awaitLift(); took > 2*p.config.Heartbeat {
+		t.Errorf("the fence lifted %s after the outage", took)
+	}
+	if next := s.count(q, "strict", 1); next != last+1 || s.store.current().NextWorker != 6 {
+		t.Errorf("%d came after %d, and %d workers have records", next, last, s.store.current().NextWorker)
+	}
+	s.wantWorkers(r, []int64{4}, []int64{5})
+}
+
+func TestALossSkipsAsMuchAgainAndFailsNoID(t *testing.T) {
+	s, p, replica := withReplica(t, 5, func(c *Config) { c.DataDir = "" }, lease(3*time.Second))
+	s.count(p, "plain", 90)
+	s.run(3 * time.Second)
+	s.store.failOver(replica)
+	for range 200 {
+		s.run(100 * time.Millisecond)
+		s.issue(p)
+	}
+	plain, strict := s.count(p, "plain", 1), s.count(p, "strict", 1)
+	if plain != 1+2*90 || strict != 1+10*4 {
+		t.Errorf("the counters go on at %d and %d", plain, strict)
+	}
+	status := p.node.Status().Fence
+	if lost := status.LostUntil.Sub(status.LostFrom); status.Raised != 1 || lost < 2*time.Second || lost > 4*time.Second {
+		t.Errorf("the status is %+v", status)
+	}
+	for key := range s.store.items {
+		if key != "fence" && key != p.holder {
+			t.Errorf("key %s is left", key)
+		}
+	}
+}
+
+func TestAFenceRefusesRangesAndLetsBuffersBeServed(t *testing.T) {
+	s, p, replica := withReplica(t, 3)
+	s.count(p, "plain", 1)
+	s.run(time.Second)
+	s.store.failOver(replica)
+	s.run(3 * time.Second)
+	s.count(p, "plain", 2)
+	if _, err := s.tryCount(p, "plain", 1); !errors.As(err, new(*fence.FencedError)) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATagThatWasCreatedInTheLossComesBack(t *testing.T) {
+	s, p, replica := withReplica(t, 3)
+	delete(replica.tables.tags, "strict")
+	last := s.count(p, "strict", 50)
+	s.store.failOver(replica)
+	s.awaitLift()
+	if next := s.count(p, "strict", 1); next != 1+2*last || !s.store.tags["strict"].Strict {
+		t.Errorf("%d came after %d, from %+v", next, last, s.store.tags["strict"])
+	}
+}
+
+func TestAPowerCutToEverythingHealsUnaided(t *testing.T) {
+	s, p, _ := withReplica(t, 5)
+	q := s.start(s.host("b"))
+	s.count(p, "plain", 10)
+	s.count(q, "strict", 10)
+	s.powerCut(p.host)
+	s.powerCut(q.host)
+	s.run(time.Hour)
+	s.store.replaceServer()
+	p = p.host.start()
+	s.run(time.Minute)
+	s.issue(p)
+	s.wantPhase(fence.InDoubt)
+	q = q.host.start()
+	s.awaitOpen()
+	s.count(q, "plain", 10)
+	if s.fence().Lost != (fence.Span{}) {
+		t.Errorf("a loss is reported: %+v", s.fence())
+	}
+}
+
+func TestTheLastNodeToStopVouchesForARestart(t *testing.T) {
+	s, p, _ := withReplica(t, 3)
+	last := s.count(p, "strict", 5)
+	s.stop(p)
+	s.run(time.Hour)
+	s.store.replaceServer()
+	p = p.host.start()
+	s.awaitLift()
+	if next := s.count(p, "strict", 1); next != last+1 {
+		t.Errorf("%d came after %d", next, last)
+	}
+}
+
+func TestAFenceOutlastsRestartsAndFurtherFailovers(t *testing.T) {
+	s, p, dump := withReplica(t, 5)
+	s.count(p, "plain", 100)
+	p.kill()
+	s.store.failOver(dump)
+	q := s.host("new").start()
+	for range 3 {
+		s.keepUsing(20*time.Second, q)
+		s.wantPhase(fence.InDoubt)
+		s.stop(q)
+		s.store.replaceServer()
+		q = q.host.start()
+	}
+	s.run(20 * time.Second)
+	s.recover(q.config, 1000)
+	s.count(q, "plain", 100)
+
+	// The gap has covered what the old node finds missing.
+	generation := s.fence().Generation
+	s.count(s.start(p.host), "plain", 10)
+	if s.fence().Generation != generation {
+		t.Errorf("the store was fenced again: %+v", s.fence())
+	}
+}
+
+func TestRecoveryWithNoNodeRunning(t *testing.T) {
+	s, p, dump := withReplica(t, 5)
+	s.count(p, "plain", 100)
+	p.cutOff = true
+	s.store.restore(dump)
+	s.recover(p.config, 1000)
+	q := s.start(s.host("new"))
+	s.keepUsing(4*time.Second, p, q)
+	s.count(q, "plain", 10)
+	if _, worker := s.issue(q); worker != 2+4 {
+		t.Errorf("the new node has worker %d, so four did not sit out", worker)
+	}
+}
+
+func TestNoFenceWaitsForTheDead(t *testing.T) {
+	s, p, _ := withReplica(t, 3)
+	s.start(s.host("b")).kill()
+	s.run(10 * time.Second)
+	s.store.replaceServer()
+	if took := s.awaitLift(); took > p.config.Heartbeat {
+		t.Errorf("the fence took %s", took)
+	}
+}
+
+func TestKeysOfStoppedHoldersAreBoundedAndTheirLossIsNoEvidence(t *testing.T) {
+	s, p, _ := withReplica(t, 3)
+	s.stop(p)
+	for i := range 200 {
+		s.stop(s.start(s.host(fmt.Sprint("pod", i), noSpares)))
+	}
+	if _, kept := s.store.items[p.holder]; kept || len(s.store.items) > 135 {
+		t.Fatalf("%d keys are kept", len(s.store.items))
+	}
+	s.issue(s.start(p.host))
+	if state := s.fence(); state.Generation != 0 {
+		t.Errorf("the store was fenced: %+v", state)
+	}
+}
+
+func TestABacklogThatIsAppliedLateLosesNoCluster(t *testing.T) {
+	s, p, replica := withReplica(t, 5)
+	s.count(p, "plain", 100)
+	s.run(3 * time.Second)
+	whole := s.store.backup()
+	s.store.failOver(replica)
+	s.keepUsing(5*time.Second, p)
+	whole.tables.items["fence"] = s.store.items["fence"]
+	s.store.restore(whole)
+	s.keepUsing(20*time.Second, p)
+	s.count(p, "plain", 100)
+	s.wantWorkers(p, []int64{0}, []int64{1})
+}
+
+func TestALostClusterGrantsNothingUntilItIsRestored(t *testing.T) {
+	s, p, dump := withReplica(t, 3)
+	s.count(p, "plain", 100)
+	s.store.restore(newSimStore("").backup())
+	s.run(time.Second)
+	s.wantRefusal(p, CodeClusterLost)
+	if _, err := s.tryCount(p, "plain", 1); !errors.Is(err, p.node.halted) || len(s.store.items) > 0 {
+		t.Errorf("got %v, and the store has %v", err, s.store.items)
+	}
+	s.store.restore(dump)
+	s.awaitLift()
+	s.issue(p)
+	s.count(p, "plain", 100)
+}
+
+func TestAWorkerFoundTakenIsGivenUpAndReported(t *testing.T) {
+	s, _, dump := withReplica(t, 3)
+	late := s.start(s.host("late"))
+	s.issue(late)
+	late.cutOff, late.excusedIDs = true, true
+	s.store.failOver(dump)
+	s.awaitLift()
+	q := s.start(s.host("new", func(c *Config) { c.Workers, c.Spares = 1, 0 }))
+	s.wantWorkers(q, []int64{3}, nil)
+	late.cutOff = false
+	s.awaitLift()
+	status := late.node.Status()
+	if len(status.Collisions) != 1 || status.Collisions[0].Worker != 3 || slices.Contains(status.Spares, 3) {
+		t.Errorf("the late node has %+v", status)
+	}
+	s.issue(late)
+}
+
+func TestACopiedNoteGetsItsOwnPlaceOnTheRoll(t *testing.T) {
+	s, p, _ := withReplica(t, 3)
+	clone := s.host("a")
+	clone.notes = []*simNote{{content: slices.Clone(p.notes[0].content)}}
+	q := s.start(clone)
+	s.run(5 * time.Second)
+	if p.holder == q.holder || s.fence().Generation != 0 {
+		t.Errorf("the holders are %s and %s, and the fence is %+v", p.holder, q.holder, s.fence())
+	}
+	s.count(p, "plain", 5)
+	s.count(q, "plain", 5)
+}
