@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
@@ -38,12 +39,20 @@ func (s *Stores) Status(ctx context.Context) (statuses []StoreStatus, _ error) {
 	for _, opened := range s.all() {
 		status, err := statusOf(ctx, opened, homes)
 		if err != nil {
-			failure = fmt.Errorf("cannot read %s: %w", opened.Address(), err)
+			failure = withAddress(opened.Address(), err)
 			continue
 		}
 		statuses = append(statuses, status)
 	}
 	return statuses, failure
+}
+
+// withAddress names the store in an error, unless the error does so already.
+func withAddress(address string, err error) error {
+	if strings.Contains(err.Error(), address) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", address, err)
 }
 
 func (s *Stores) findHomes(ctx context.Context) (placement.Homes, error) {

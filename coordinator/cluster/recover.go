@@ -71,7 +71,7 @@ func (s *Stores) Recover(ctx context.Context, config RecoverConfig) (done []Reco
 	for _, job := range jobs {
 		recovery, err := job.run(ctx)
 		if done = append(done, recovery); err != nil {
-			return done, fmt.Errorf("cannot recover %s: %w", job.operator.Address, err)
+			return done, withAddress(job.operator.Address, err)
 		}
 	}
 	return done, nil
@@ -85,6 +85,8 @@ type recoveryJob struct {
 	report   fence.Report
 	spaces   spacesByTag
 	plan     Recovery
+	// hasCounters is false if there is nothing for a gap to move.
+	hasCounters bool
 }
 
 // prepareRecovery returns jobs with an error only if that is ErrNoWitness.
@@ -97,7 +99,7 @@ func (s *Stores) prepareRecovery(ctx context.Context, config RecoverConfig) ([]*
 		job := &recoveryJob{config: config, store: opened, operator: fence.NewOperator(opened)}
 		var err error
 		if job.report, err = job.operator.Inspect(ctx); err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w", opened.Address(), err)
+			return nil, withAddress(opened.Address(), err)
 		}
 		if job.report.Fence.Phase == fence.Moved {
 			return nil, &coordinator.UnavailableError{Code: coordinator.CodeStoreFenced,
@@ -113,12 +115,29 @@ func (s *Stores) prepareRecovery(ctx context.Context, config RecoverConfig) ([]*
 	var noWitness error
 	for _, job := range jobs {
 		if err := job.prepare(ctx); errors.Is(err, ErrNoWitness) {
-			noWitness = fmt.Errorf("%s: %w", job.operator.Address, err)
+			noWitness = withAddress(job.operator.Address, err)
 		} else if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w", job.operator.Address, err)
+			return nil, withAddress(job.operator.Address, err)
 		}
 	}
+	if err := s.checkUsed(ctx, jobs); err != nil {
+		return nil, err
+	}
 	return jobs, noWitness
+}
+
+// checkUsed refuses stores that are empty, as a wrong address or a restore that failed would leave them.
+func (s *Stores) checkUsed(ctx context.Context, jobs []*recoveryJob) error {
+	if slices.ContainsFunc(jobs, func(job *recoveryJob) bool { return job.report.Fence.Exists() || job.hasCounters }) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	workers, err := coordinator.ListWorkers(ctx, s.Workers())
+	if err == nil && len(workers) == 0 {
+		err = fmt.Errorf("%s has no workers and no counters, so there is nothing to recover", s.Addresses()[0])
+	}
+	return err
 }
 
 func (j *recoveryJob) prepare(ctx context.Context) (err error) {
@@ -130,7 +149,7 @@ func (j *recoveryJob) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if len(jumps) > 0 && j.lacksGap(j.report) {
+	if j.hasCounters = len(jumps) > 0; j.lacksGap(j.report) {
 		return ErrNoWitness
 	}
 	for _, jump := range jumps {
@@ -140,7 +159,7 @@ func (j *recoveryJob) prepare(ctx context.Context) (err error) {
 }
 
 func (j *recoveryJob) lacksGap(report fence.Report) bool {
-	return j.config.Gap == nil && !report.HasWitness()
+	return j.hasCounters && j.config.Gap == nil && !report.HasWitness()
 }
 
 func (j *recoveryJob) run(ctx context.Context) (Recovery, error) {
@@ -155,7 +174,7 @@ func (j *recoveryJob) run(ctx context.Context) (Recovery, error) {
 	if err != nil {
 		return done, err
 	}
-	if done = recoveryOf(held); len(j.plan.Jumps) > 0 && j.lacksGap(held) {
+	if done = recoveryOf(held); j.lacksGap(held) {
 		return done, ErrNoWitness
 	}
 	// Nodes may have put back a space that the store had lost.
