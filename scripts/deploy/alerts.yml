@@ -31,6 +31,50 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} stops issuing in {{ $value | humanizeDuration }} unless its store returns."
 
+      - alert: FirnStoreFenced
+        expr: firn_store_fenced == 1 unless firn_store_in_doubt == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The store of {{ $labels.instance }} is fenced and grants nothing; see firn store status."
+
+      - alert: FirnStoreInDoubt
+        expr: firn_store_in_doubt == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The store of {{ $labels.instance }} waits for a missing node or for firn store recover."
+
+      # For a fence that no scrape saw. increase() misses what a process counted before its first
+      # scrape, hence the second test, here and in the next rule.
+      - alert: FirnStoreWasFenced
+        expr: >
+          (increase(firn_store_fences_total[15m]) > 0
+          or firn_store_fences_total > 0 and time() - firn_process_start_time_seconds < 900)
+          unless firn_store_fenced == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The store of {{ $labels.instance }} was fenced; firn store status shows if writes were lost."
+
+      - alert: FirnWorkerCollision
+        expr: >
+          increase(firn_worker_collisions_total[1h]) > 0
+          or firn_worker_collisions_total > 0 and time() - firn_process_start_time_seconds < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "A worker of {{ $labels.instance }} was given to another, so IDs may have repeated; /status has the span."
+
+      - alert: FirnStoreUnprotected
+        expr: firn_store_unprotected == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store of {{ $labels.instance }} can keep no fence; let its user create tables once."
+
+      - alert: FirnStoreClockAhead
+        expr: firn_store_clock_lead_seconds > 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The store's clock has stepped {{ $value | humanizeDuration }} ahead of {{ $labels.instance }}."
+
       - alert: FirnStoreErrors
         expr: increase(firn_store_errors_total[5m]) > 3 and firn_store_connected == 1
         for: 10m

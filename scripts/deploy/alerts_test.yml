@@ -114,3 +114,67 @@ tests:
         exp_alerts:
           - exp_labels: {job: firn, instance: bad, severity: critical}
             exp_annotations: {summary: "bad fails 25% of its requests."}
+
+  # "bad" is fenced at minute 20, in doubt from 21 to 29, and finds a worker taken at 20. "brief" has a
+  # fence between two scrapes. "new" counted both before its first scrape, at 20. "good" did so long ago.
+  - interval: 1m
+    input_series:
+      - {series: 'firn_store_fenced{instance="bad"}', values: 0x19 1x9 0x60}
+      - {series: 'firn_store_in_doubt{instance="bad"}', values: 0x20 1x8 0x60}
+      - {series: 'firn_store_fences_total{instance="bad"}', values: 0x19 1x70}
+      - {series: 'firn_worker_collisions_total{instance="bad"}', values: 0x19 1x70}
+      - {series: 'firn_store_unprotected{instance="bad"}', values: 1x90}
+      - {series: 'firn_store_clock_lead_seconds{instance="bad"}', values: 0x19 120x70}
+      - {series: 'firn_store_fenced{instance="brief"}', values: 0x90}
+      - {series: 'firn_store_fences_total{instance="brief"}', values: 0x19 1x70}
+      - {series: 'firn_process_start_time_seconds{instance="new"}', values: _x20 1170x70}
+      - {series: 'firn_store_fenced{instance="new"}', values: _x20 0x70}
+      - {series: 'firn_store_fences_total{instance="new"}', values: _x20 1x70}
+      - {series: 'firn_worker_collisions_total{instance="new"}', values: _x20 1x70}
+      - {series: 'firn_process_start_time_seconds{instance="good"}', values: -86400x90}
+      - {series: 'firn_store_fenced{instance="good"}', values: 0x90}
+      - {series: 'firn_store_in_doubt{instance="good"}', values: 0x90}
+      - {series: 'firn_store_fences_total{instance="good"}', values: 1x90}
+      - {series: 'firn_worker_collisions_total{instance="good"}', values: 1x90}
+      - {series: 'firn_store_unprotected{instance="good"}', values: 0x90}
+      - {series: 'firn_store_clock_lead_seconds{instance="good"}', values: 0x90}
+    alert_rule_test:
+      - {alertname: FirnStoreFenced, eval_time: 19m, exp_alerts: []}
+      - alertname: FirnStoreFenced
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations: {summary: "The store of bad is fenced and grants nothing; see firn store status."}
+      - {alertname: FirnStoreFenced, eval_time: 21m, exp_alerts: []}
+      - alertname: FirnStoreInDoubt
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations: {summary: "The store of bad waits for a missing node or for firn store recover."}
+      - {alertname: FirnStoreInDoubt, eval_time: 30m, exp_alerts: []}
+      - alertname: FirnStoreWasFenced
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: brief, severity: warning}
+            exp_annotations: {summary: "The store of brief was fenced; firn store status shows if writes were lost."}
+          - exp_labels: {instance: new, severity: warning}
+            exp_annotations: {summary: "The store of new was fenced; firn store status shows if writes were lost."}
+      - {alertname: FirnStoreWasFenced, eval_time: 40m, exp_alerts: []}
+      - alertname: FirnWorkerCollision
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations: {summary: "A worker of bad was given to another, so IDs may have repeated; /status has the span."}
+          - exp_labels: {instance: new, severity: critical}
+            exp_annotations: {summary: "A worker of new was given to another, so IDs may have repeated; /status has the span."}
+      - {alertname: FirnWorkerCollision, eval_time: 85m, exp_alerts: []}
+      - alertname: FirnStoreUnprotected
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "The store of bad can keep no fence; let its user create tables once."}
+      - alertname: FirnStoreClockAhead
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "The store's clock has stepped 2m 0s ahead of bad."}

@@ -132,7 +132,10 @@ function showWorkers({ body: { workers, records }, ageSeconds }) {
 function showStatus() {
   const { name, state, ready, message, storeConnected, layout } = status;
   const outage = storeConnected ? "" : `The store does not answer. This node can issue IDs for another ${seconds(status.leaseSeconds)} without it.`;
-  showState(state, !ready ? "bad" : outage ? "warn" : "good", ready ? outage : message);
+  const fence = status.fences.find(stopsGrants);
+  const tone = !ready || fence ? "bad" : outage ? "warn" : "good";
+  showState(ready && fence ? `ready for IDs, store ${fence.state}` : state, tone, ready ? outage : message);
+  showIncidents(status);
   show("name", name);
   show("layout", `${layout.fields} · ticks of ${duration(layout.unitMs)} from ${utc(layout.epochMs)}`);
   show("about", `firn ${status.version} · cluster ${status.cluster || "not known yet"}`);
