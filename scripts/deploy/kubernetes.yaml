@@ -1,8 +1,8 @@
 # Three firn nodes on a ZooKeeper ensemble that you run; see docs/deploying.md.
 # Set the image and --zk, then: kubectl apply -f kubernetes.yaml
 
-# A StatefulSet for its stable pod names: by its name, a replaced pod gets its
-# worker IDs back.
+# A StatefulSet for its stable pod names and volumes: by them, a replaced pod gets
+# its worker IDs back, and can tell if the store has lost writes.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -26,6 +26,8 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -72,11 +74,14 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: journal, mountPath: /data}
-      volumes:
-        # Outlives a crashed container, which then resumes at once, even with ZooKeeper down.
-        - name: journal
-          emptyDir: {sizeLimit: 16Mi}
+            - {name: data, mountPath: /data}
+  # Not an emptyDir: the notes in it must outlive the pod. See docs/failover.md.
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
 ---
 apiVersion: v1
 kind: Service

@@ -3,7 +3,8 @@
 
 listen: 127.0.0.1:8080
 
-# The only folder that the service may write to.
+# The only folder that the service may write to. Keep it across reboots, and never
+# copy it to another host: it records what this node has been granted.
 data-dir: /var/lib/firn
 
 # With neither zk nor db, IDs are unique on this host only. Give every host of a
