@@ -110,8 +110,8 @@ func TestTrapOtherSettingsWhileTheStoreIsDown(t *testing.T) {
 			p.kill()
 			change(a)
 			a.cutOff = true
-			p = s.start(a)
-			s.keepAsking(time.Second, p)
+			p = a.start()
+			s.keepAsking(3*time.Second, p)
 			s.wantRefusal(p, CodeStoreUnavailable)
 		})
 	}

@@ -91,9 +91,9 @@ mutant 'dropping a lapsed lease' TrapLapsedLeaseWasTakenInTheLoss coordinator/re
 mutant 'dropping buffers' TrapBufferThatWasGrantedTwice $fence/watch.go \
 	'w.settings.OnDrop != nil' 'false'
 mutant "a counter's mark at each reservation" TrapCounterSetBackByHand $fence/counters.go \
-	'tag.Next < m.Tag.Next' 'false'
+	'tag.Next < m.Next' 'false'
 mutant 'the marks since the last check-in' TrapRestoreToAfterTheLastCheckIn $fence/reclaim.go \
-	'case tag.Next < m.Tag.Next:' 'case tag.Next < 0:'
+	'case tag.Next < m.Next:' 'case tag.Next < 0:'
 mutant 'syncing the note' TrapPowerCutTakesTheEndOfTheNote $fence/note.go \
 	'n.mustSync || sync' 'false'
 mutant "a strict counter's bound" TrapStrictValuesSinceTheLastSync $fence/reclaim.go \

@@ -347,3 +347,16 @@ func TestAReservationHoldsOnlyItsOwnNumbers(t *testing.T) {
 		}
 	})
 }
+
+func TestDiscardDropsTheBufferAndTheFetchUnderWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := sourceOf(plain(100))
+		c := counterOn(t, source, Config{MaxStep: 100})
+		values(t, c, 20) // enough to fetch ahead
+		synctest.Wait()
+		c.allocator.Discard()
+		if got := values(t, c, 1)[0]; got != 201 {
+			t.Errorf("got %d, and 1 to 200 were reserved or on their way", got)
+		}
+	})
+}

@@ -202,3 +202,17 @@ func TestSpacesAreFrozen(t *testing.T) {
 		service.Close()
 	}
 }
+
+func TestDiscardDropsLeftoverNumbers(t *testing.T) {
+	service := shortcode.NewService(storeWith(t, shortcode.KindIssued, 0), shortcode.Config{})
+	defer service.Close()
+	space, err := service.Space(t.Context(), "s")
+	check(t, err)
+	_, err = space.AppendCodes(t.Context(), nil, 32768) // draws every number, and some are blocked
+	wantErr(t, err, shortcode.ErrExhausted)
+	_, err = space.AppendCodes(t.Context(), nil, 1)
+	check(t, err)
+	service.Discard()
+	_, err = space.AppendCodes(t.Context(), nil, 1)
+	wantErr(t, err, shortcode.ErrExhausted)
+}

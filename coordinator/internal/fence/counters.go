@@ -19,7 +19,7 @@ func (w *Watch) UpdateTag(ctx context.Context, name string, update func(segment.
 		w.locked(func() { m = w.notes.Marks[name] })
 		var evidence string
 		err := w.Counters.UpdateTag(ctx, name, func(tag segment.Tag) (_ int64, err error) {
-			if evidence = ""; tag.Next < m.Tag.Next {
+			if evidence = ""; tag.Next < m.Next {
 				evidence = w.movedBack(tag, m)
 				return 0, fmt.Errorf("%w: %s", base.ErrGuard, evidence)
 			}

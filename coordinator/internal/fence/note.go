@@ -63,8 +63,7 @@ type Claim struct {
 
 // mark is how far a holder has reserved from a counter.
 type mark struct {
-	// Tag is as the holder's last reservation left it.
-	Tag segment.Tag `json:"tag"`
+	markedTag
 	// First is where the counter stood before the holder's first reservation.
 	First int64 `json:"first"`
 	// Bound is synced before anything below it is used. It runs a step ahead on a strict counter,
@@ -74,6 +73,16 @@ type mark struct {
 	Unsure bool `json:"unsure,omitempty"`
 	// CheckIn was the last to be sent. If the store has a later one, it has this reservation too.
 	CheckIn int64 `json:"checkIn"`
+}
+
+// markedTag is a segment.Tag as the holder's last reservation left it.
+type markedTag struct {
+	Name      string `json:"name"`
+	Next      int64  `json:"next"`
+	Step      int64  `json:"step"`
+	Delta     int64  `json:"delta"`
+	Remainder int64  `json:"remainder"`
+	Strict    bool   `json:"strict"`
 }
 
 // fact is a write that only the process's owner knows how to put back.
@@ -152,8 +161,8 @@ func (n *notes) sortedClaims() []Claim {
 // addMark notes that a counter was moved from where the tag shows it to next.
 func (n *notes) addMark(tag segment.Tag, next, checkIn int64) {
 	old, known := n.Marks[tag.Name]
-	m := mark{Tag: tag, First: tag.Next, Bound: max(old.Bound, next), CheckIn: checkIn}
-	if m.Tag.Next = max(next, old.Tag.Next); known {
+	m := mark{markedTag: markedTag(tag), First: tag.Next, Bound: max(old.Bound, next), CheckIn: checkIn}
+	if m.Next = max(next, old.Next); known {
 		m.First = old.First
 	}
 	if next > old.Bound && tag.Strict {

@@ -83,7 +83,7 @@ func (w *Watch) reclaim(ctx context.Context, s State, own holder, behind bool) (
 	for _, m := range w.marksAtRisk(own, behind || s.cameLate()) {
 		wasMissing, err := w.restoreMark(ctx, s, m)
 		if errors.Is(err, base.ErrIncompatible) || errors.Is(err, segment.ErrUnknownTag) {
-			w.log.Warn().Err(err).Str("tag", m.Tag.Name).Int64("reserved", m.Tag.Next).Msg("cannot write a counter back; mend it, and advance it past what was reserved")
+			w.log.Warn().Err(err).Str("tag", m.Name).Int64("reserved", m.Next).Msg("cannot write a counter back; mend it, and advance it past what was reserved")
 		} else if err != nil {
 			return false, "", err
 		}
@@ -110,16 +110,16 @@ func (w *Watch) marksAtRisk(own holder, all bool) (marks []mark) {
 // store is known to have lost something; otherwise an operator has deleted it.
 func (w *Watch) findMissing(ctx context.Context, own holder, afterLoss bool) (evidence string, _ error) {
 	for _, m := range w.marksAtRisk(own, afterLoss) {
-		tag, err := segment.Read(ctx, w.Counters, m.Tag.Name)
+		tag, err := segment.Read(ctx, w.Counters, m.Name)
 		switch {
 		case errors.Is(err, segment.ErrUnknownTag) && afterLoss:
-			return fmt.Sprintf("tag %s is gone, and %s had reserved up to %d", m.Tag.Name, w.settings.Name, m.Tag.Next), nil
+			return fmt.Sprintf("tag %s is gone, and %s had reserved up to %d", m.Name, w.settings.Name, m.Next), nil
 		case errors.Is(err, segment.ErrUnknownTag):
-			w.locked(func() { w.notes.forgetMark(m.Tag.Name) })
+			w.locked(func() { w.notes.forgetMark(m.Name) })
 		case errors.Is(err, base.ErrIncompatible): // damaged, and so it serves nobody
 		case err != nil:
 			return "", err
-		case tag.Next < m.Tag.Next:
+		case tag.Next < m.Next:
 			return w.movedBack(tag, m), nil
 		}
 	}
@@ -127,24 +127,24 @@ func (w *Watch) findMissing(ctx context.Context, own holder, afterLoss bool) (ev
 }
 
 func (w *Watch) movedBack(tag segment.Tag, m mark) string {
-	return fmt.Sprintf("tag %s has moved backwards: it is at %d, and %s had reserved up to %d", tag.Name, tag.Next, w.settings.Name, m.Tag.Next)
+	return fmt.Sprintf("tag %s has moved backwards: it is at %d, and %s had reserved up to %d", tag.Name, tag.Next, w.settings.Name, m.Next)
 }
 
 // restoreMark raises a counter to the holder's mark, making it anew if it is gone.
 func (w *Watch) restoreMark(ctx context.Context, s State, m mark) (wasMissing bool, _ error) {
-	restored := m.Tag
+	restored := segment.Tag(m.markedTag)
 	if m.Unsure {
 		restored.Next = m.Bound
 	}
-	tag, err := segment.Read(ctx, w.Counters, m.Tag.Name)
+	tag, err := segment.Read(ctx, w.Counters, m.Name)
 	gone := errors.Is(err, segment.ErrUnknownTag)
 	if gone {
 		tag.Next = m.First
 	} else if err != nil || tag.Next >= restored.Next {
 		return false, err
 	}
-	if wasMissing = tag.Next < m.Tag.Next; wasMissing {
-		if err := recordLoss(ctx, w.Store, s, m.Tag.Name, tag.Next); err != nil {
+	if wasMissing = tag.Next < m.Next; wasMissing {
+		if err := recordLoss(ctx, w.Store, s, m.Name, tag.Next); err != nil {
 			return false, err
 		}
 	}
@@ -153,7 +153,7 @@ func (w *Watch) restoreMark(ctx context.Context, s State, m mark) (wasMissing bo
 			return true, err
 		}
 	}
-	return wasMissing, w.Counters.UpdateTag(ctx, m.Tag.Name, func(tag segment.Tag) (int64, error) {
+	return wasMissing, w.Counters.UpdateTag(ctx, m.Name, func(tag segment.Tag) (int64, error) {
 		return max(tag.Next, restored.Next), nil
 	})
 }

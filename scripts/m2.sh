@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# Shows that the simulation can fail: takes one safeguard at a time out of the
+# code, through a build overlay, and demands that a duplicate is found.
+#
+# Usage: scripts/mutants.sh [part of a safeguard's name]
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source scripts/lib/common.sh
+
+require_go
+only=${1:-}
+dir=$(mktemp -d -t firn-mutants.XXXXXX)
+trap 'wait; rm -rf "$dir"' EXIT
+
+# mutant NAME TESTS FILE OLD NEW replaces the text OLD with NEW in FILE, and
+# runs each of the space-separated TESTS. Two run at a time.
+running=0
+mutant() {
+	[[ $1 == *"$only"* ]] || return 0
+	if ((running == 2)); then
+		wait -n
+		running=1
+	fi
+	check_mutant "$@" &
+	running=$((running + 1))
+}
+
+check_mutant() {
+	local name=$1 tests=$2 file=$3 old=$4 new=$5 source test output dir=$dir/$BASHPID
+	mkdir "$dir"
+	source=$(<"$file")
+	[[ $source == *"$old"* ]] || die "$file no longer contains: $old"
+	printf '%s\n' "${source//"$old"/"$new"}" >"$dir/mutant.go"
+	printf '{"Replace":{"%s":"%s"}}' "$PWD/$file" "$dir/mutant.go" >"$dir/overlay.json"
+	go test -c -vet=off -ldflags=-s -overlay "$dir/overlay.json" -o "$dir/test" ./coordinator
+
+	for test in $tests; do
+		output=$("$dir/test" -test.run "^Test$test\$" -test.cpu 1 -sim.seeds 600) || true
+		[[ $output == *duplicate:* ]] || { echo "MISSED $test $name: ${output:0:300}"; continue; }
+		printf '%-50s caught by %s %s\n' "without $name" "$test" "$(grep -om 1 'seed [0-9]*' <<<"$output" || true)"
+	done
+	rm -r "$dir"
+}
+
+mutant 'the ceiling check' Simulation coordinator/issue.go \
+	'h.ceilingMs' 'latestTimeMs+h.ceilingMs'
+mutant 'the mark' Simulation coordinator/holding.go \
+	'h.markMs, h.timestampMs = markMs, max(h.timestampMs, min(latestMs, markMs))' '_ = latestMs'
+mutant 'the version check' Simulation coordinator/heartbeat.go \
+	'Version: h.version' 'Version: -1'
+mutant "the journal's trust rule" 'Simulation TrapOtherSettingsWhileTheStoreIsDown' coordinator/journal.go \
+	'return here.Stamp != "" &&' 'return true || here.Stamp != "" &&'
+mutant 'the mark in a release' TrapReleaseAfterAnIdleResume coordinator/release.go \
+	'n.recordOf(h, roleReleased, h.markMs)' 'n.recordOf(&holding{}, roleReleased, n.clock.UnixMilli())'
+mutant 'whole ticks' TrapBoundInsideACoarseTick pkg/snowflake/cursor.go \
+	'w.markMs = endMs' 'w.markMs = startMs'
+mutant 'a mark per worker' TrapOneMarkForAllWorkers coordinator/journal.go \
+	'TimestampMs: h.timestampMs, MarkMs: max(h.markMs, h.grantedMs)' 'MarkMs: n.tickEndMs(n.clock.UnixMilli())'
+mutant "a retired worker's past" TrapRetiredWorkerAsASpare coordinator/holding.go \
+	'h.state, h.retired = stateSpare, true' 'h.state, h.retired, h.markMs, h.timestampMs = stateSpare, true, 0, 0'
+mutant 'unjournaling before a release' TrapReleaseLandsLate coordinator/journal.go \
+	'n.holdings(stateActive, stateSpare)' 'n.held'
+mutant 'a ceiling that never falls' TrapShorterLeaseLowersTheCeiling coordinator/heartbeat.go \
+	'max(ceilingMs, h.ceilingMs, h.reservedUntilMs)' 'ceilingMs'
+mutant "the parent's identity" TrapParentDeletedUnderALiveNode coordinator/identity.go \
+	'snapshot.Parent != ' 'false && snapshot.Parent != '
+
+fence=coordinator/internal/fence
+mutant 'the incarnation' 'Simulation TrapOnlyANewNodeSeesTheFailover' $fence/state.go \
+	'ok && known != value' 'ok && known != value && false'
+mutant 'the grace' 'Simulation TrapNodeThatJoinedInTheLossComesLate' $fence/lift.go \
+	'w.wait.total < w.settings.Grace' 'false'
+mutant "a newcomer's wait for a witness" 'TrapNodeThatJoinedInTheLossComesLate TrapNewNodeRacesTheWitnessOfASilentRestore' $fence/checkin.go \
+	'return len(a.witnesses) == 0, nil' 'return true, nil'
+mutant 'noticing a lost check-in' TrapNodeThatJoinedInTheLossComesLate $fence/notice.go \
+	'behind := own.CheckIn < n.CheckIn' 'behind := false'
+mutant 'the guard on a grant' Simulation $fence/permit.go \
+	'return base.WithGuard(ctx, p.guard)' 'return ctx'
+mutant "the holder's own key in a guard" TrapPeersRangeAfterASilentRestore $fence/permit.go \
+	'w.ownKey, w.ownVersion,' 'w.ownKey, 0,'
+mutant 'the check after a grant' TrapReplyOutlastsTheFence $fence/permit.go \
+	'w.state.Generation != p.Generation' 'false'
+mutant 'an end to grants after a silence' TrapGrantToAHolderOffTheRoll $fence/permit.go \
+	'w.Clock.Elapsed() >= w.silentAfter' 'false'
+mutant 'writing counters back' 'Simulation TrapOnlyANewNodeSeesTheFailover' $fence/reclaim.go \
+	'return max(tag.Next, restored.Next), nil' 'return tag.Next, nil'
+mutant 'writing workers back' 'Simulation TrapNodeThatJoinedInTheLossComesLate' coordinator/reclaim.go \
+	'	var idle bool' '	if generation > 0 { return found, nil }; var idle bool'
+mutant 'dropping a lapsed lease' TrapLapsedLeaseWasTakenInTheLoss coordinator/reclaim.go \
+	'|| h.ceilingMs <= n.storeClock.nowMs(n.clock)' ''
+mutant 'dropping buffers' TrapBufferThatWasGrantedTwice $fence/watch.go \
+	'w.settings.OnDrop != nil' 'false'
+mutant "a counter's mark at each reservation" TrapCounterSetBackByHand $fence/counters.go \
+	'tag.Next < m.Tag.Next' 'false'
+mutant 'the marks since the last check-in' TrapRestoreToAfterTheLastCheckIn $fence/reclaim.go \
+	'case tag.Next < m.Tag.Next:' 'case tag.Next < 0:'
+mutant 'syncing the note' TrapPowerCutTakesTheEndOfTheNote $fence/note.go \
+	'n.mustSync || sync' 'false'
+mutant "a strict counter's bound" TrapStrictValuesSinceTheLastSync $fence/reclaim.go \
+	'restored.Next = m.Bound' ''
+mutant 'doubting a note after a power cut' TrapWitnessForgetsInAPowerCut $fence/roll.go \
+	'&& !t.unsure' ''
+mutant 'waiting for every signature' 'Simulation TrapUnsignedHolderHasCounted' $fence/roll.go \
+	'if !signed[id] {' 'if false {'
+mutant 'doubt after an idle backup' TrapNobodyRanWhenTheBackupWasMade $fence/roll.go \
+	's.Idle && (t.lost.any() || len(s.Roll) == 0)' 'false'
+mutant 'doubt after a long loss' TrapLongLossHidesMoreThanTheMargin $fence/roll.go \
+	'> maxUnaidedLoss.Milliseconds()' '< 0'
+mutant "reserving an unsigned holder's workers" TrapUnsignedHolderHasRenewed coordinator/reclaim.go \
+	'r.ReservedUntilMs = max(r.ReservedUntilMs, n.beyondAnyLease(s.ReachMs))' ''
+mutant "the counters' margin" TrapUnseenNodeHasCounted $fence/skip.go \
+	'return max(missing, marginSteps*tag.Step)' 'return 0'
+mutant 'the floor after a loss' TrapUnseenNodeHasUsedAFreeWorker $fence/lift.go \
+	'max(s.FloorMs, floorMs)' 'min(s.FloorMs, floorMs)'
+mutant 'workers that sit out' TrapUnseenNodeIsStillRunning coordinator/reclaim.go \
+	'maxSittingOut = 8' 'maxSittingOut = 0'
+mutant "doubting a forgotten cluster's journal" TrapJournalOfAForgottenCluster coordinator/journal.go \
+	'n.config.ForgetCluster != old.Cluster.ID' 'true'
+
+for (( ; running > 0; running--)); do
+	wait -n
+done
