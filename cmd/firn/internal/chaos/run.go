@@ -17,9 +17,11 @@ const progressEvery = 5 * time.Second
 
 type options struct {
 	duration time.Duration
-	seed     uint64
-	verbose  bool
-	progress io.Writer // safe for concurrent use
+	// failovers, unless 0, is how many replicas to promote. The duration then does not count.
+	failovers int
+	seed      uint64
+	verbose   bool
+	progress  io.Writer // safe for concurrent use
 }
 
 // experiment is one run of load and faults on a cluster.

@@ -63,14 +63,16 @@ type worker struct {
 }
 
 // workers returns what `firn workers` lists.
-func (c cluster) workers() (workers []worker, err error) {
-	got := firn(c.t, nil, append([]string{"workers"}, c.flags("--json")...)...)
+func (c cluster) workers() ([]worker, error) { return workersIn(c.t, c.flags()) }
+
+func workersIn(t *testing.T, store []string) (workers []worker, err error) {
+	got := firn(t, nil, append([]string{"workers", "--json"}, store...)...)
 	if got.code != 0 {
 		return nil, fmt.Errorf("firn workers: %+v", got)
 	}
 	for line := range strings.Lines(got.stdout) {
 		var w worker
-		must(c.t, json.Unmarshal([]byte(line), &w))
+		must(t, json.Unmarshal([]byte(line), &w))
 		workers = append(workers, w)
 	}
 	return workers, nil
@@ -91,9 +93,14 @@ func (c cluster) pathOf(number int64) string {
 // awaitHeartbeats waits until each of the nodes has written to the store since the call.
 func (c cluster) awaitHeartbeats(nodes ...*node) {
 	c.t.Helper()
+	awaitHeartbeatsIn(c.t, c.flags(), nodes...)
+}
+
+func awaitHeartbeatsIn(t *testing.T, store []string, nodes ...*node) {
+	t.Helper()
 	since := time.Now()
-	eventually(c.t, func() error {
-		workers, err := c.workers()
+	eventually(t, func() error {
+		workers, err := workersIn(t, store)
 		for _, n := range nodes {
 			if err == nil && !slices.ContainsFunc(workers, func(w worker) bool { return w.Holder == n.Name && w.Timestamp.After(since) }) {
 				err = fmt.Errorf("no heartbeat of %s since %s in %+v", n.Name, since, workers)

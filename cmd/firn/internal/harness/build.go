@@ -31,7 +31,7 @@ type Binary string
 // no clock hook: the standard library's time.Now is patched for this build alone. The first build
 // on a machine therefore compiles every dependency, and later ones come from the build cache.
 func Build(ctx context.Context, dir string) (Binary, error) {
-	if os.Getenv(ReleasedVariable) == "1" {
+	if UsesReleased() {
 		return BuildReleased(ctx, dir)
 	}
 	return compile(ctx, ".", filepath.Join(dir, "firn"))

@@ -44,6 +44,16 @@ type Status struct {
 	LeaseSeconds    float64
 	ClockSkewMs     int64
 	FreeWorkers     int64
+	Cluster         string
+	Fences          []Fence
+	Collisions      []struct{ Worker int64 }
+}
+
+// Fence is what a node knows of the fence in one of its stores.
+type Fence struct {
+	Store, State, Reason string
+	// Raised counts the fences that this process has seen.
+	Raised int64
 }
 
 // Address returns the host:port of the latest process, or "" until it listens.

@@ -108,9 +108,9 @@ func (n *Node) await(ctx context.Context, check func() error) error {
 
 // Until calls check until it returns nil. If the context ends first, it returns check's last error.
 func Until(ctx context.Context, check func() error) error {
-	poll := time.NewTicker(10 * time.Millisecond)
-	defer poll.Stop()
-	for {
+	for began := time.Now(); ; {
+		// A long wait checks less often, to leave the CPU to what it waits for.
+		next := time.After(min(max(time.Since(began)/20, 10*time.Millisecond), 100*time.Millisecond))
 		err := check()
 		if err == nil {
 			return nil
@@ -119,7 +119,7 @@ func Until(ctx context.Context, check func() error) error {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
 		}
 		select {
-		case <-poll.C:
+		case <-next:
 		case <-ctx.Done():
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"strings"
 )
 
-// ReleasedVariable names an environment variable. Set to 1, it makes [Build] compile the last
-// release instead of the working tree, to show that a new test fails without the change it tests.
-const ReleasedVariable = "HARNESS_USE_RELEASED"
+// UsesReleased reports whether HARNESS_USE_RELEASED is 1. [Build] then compiles the last release
+// instead of the working tree, to show that a new test fails without the change that it tests.
+func UsesReleased() bool { return os.Getenv("HARNESS_USE_RELEASED") == "1" }
 
 // BuildReleased is [Build] for the last release: the commit that .ci/released names.
 func BuildReleased(ctx context.Context, dir string) (Binary, error) {
