@@ -77,9 +77,7 @@ func statusOf(ctx context.Context, opened store, homes placement.Homes) (StoreSt
 	} else if err != nil {
 		return StoreStatus{}, err
 	}
-	if report.Fence.Phase == fence.Open && report.Fence.WorkersFenced {
-		report.Advice = "start the nodes; the first sets aside the workers that may be in unknown hands, after --failover-grace"
-	}
+	report.Advice = operatorAdvice(report)
 	description, err := opened.Base().Describe(ctx)
 	if err != nil {
 		return StoreStatus{}, err
@@ -100,4 +98,17 @@ func statusOf(ctx context.Context, opened store, homes placement.Homes) (StoreSt
 		}
 	}
 	return status, nil
+}
+
+// operatorAdvice replaces a node's advice to try again shortly where waiting alone may not help.
+func operatorAdvice(report fence.Report) string {
+	switch s := report.Fence; {
+	case s.Phase == fence.Open && s.WorkersFenced:
+		return "start the nodes; the first sets aside the workers that may be in unknown hands, after --failover-grace"
+	case s.Phase == fence.Fenced && s.ForOperator:
+		return "the store waits for `firn store recover`; if one was interrupted, run it again with the same flags"
+	case s.Phase == fence.Fenced:
+		return "start any node that is down, with its data folder, and look again after --failover-grace"
+	}
+	return report.Advice
 }

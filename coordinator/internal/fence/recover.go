@@ -87,14 +87,14 @@ func (o *Operator) Recover(ctx context.Context, held State, gap Gap, moved func(
 	if err != nil {
 		return err
 	}
-	sameFence := func(s *State, _ []holder) (bool, error) {
+	sameFence := func(s *State) error {
 		if s.Generation != held.Generation || !s.ForOperator {
-			return false, errFencedAgain
+			return errFencedAgain
 		}
-		return false, nil
+		return nil
 	}
 	for races := 0; len(names) > 0; {
-		s, err := o.change(ctx, sameFence)
+		s, err := o.change(ctx, func(s *State, _ []holder) (bool, error) { return false, sameFence(s) })
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (o *Operator) Recover(ctx context.Context, held State, gap Gap, moved func(
 		}
 	}
 	s, err := o.change(ctx, func(s *State, holders []holder) (bool, error) {
-		_, err := sameFence(s, holders)
+		err := sameFence(s)
 		s.Lost = tallyOf(*s, holders).lost
 		*s = s.lifted()
 		return true, err

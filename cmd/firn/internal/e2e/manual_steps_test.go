@@ -105,3 +105,22 @@ func TestManualOnAWipe(t *testing.T) {
 	c.run(manualCommands(t, "Recover")...)
 	c.serve(n)
 }
+
+func TestManualOnAWipedDatabaseBesideZooKeeper(t *testing.T) {
+	zk, folder := newCluster(t, 1), t.TempDir()
+	store := newManualStore(t, "db", "sqlite://"+folder+"/db/firn.db", "FIRN_ZK="+zk.zk.Addr())
+	store.flags = append(store.flags, zk.flags()...)
+	must(t, os.Mkdir(folder+"/db", 0o700))
+	c := newManualCluster(store)
+	n := c.add("web")
+	c.serve(n)
+	n.stop()
+	must(t, os.RemoveAll(folder+"/db"))
+	must(t, os.Mkdir(folder+"/db", 0o700))
+
+	zk.zkCli("delete", zk.root+"/pins/counters")
+	n.start()
+	c.awaitStoreState("in_doubt")
+	c.run(manualCommands(t, "Recover")...)
+	c.serve(n)
+}
