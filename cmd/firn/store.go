@@ -14,6 +14,9 @@ Examples:
 		Subcommands: []*cli.Command{
 			storeStatusCommand(),
 			storeRecoverCommand(),
+			storeExportCommand(),
+			storeImportCommand(),
+			storeMoveCommand(),
 		},
 	}
 }

@@ -12,10 +12,8 @@ import (
 	"github.com/firn-id/firn/coordinator/zkstore"
 )
 
-const embeddedStoreFile = "firn.db"
-
 func storeFlags() []cli.Flag {
-	return append(zooKeeperFlags(),
+	return append(zooKeeperFlags(""),
 		valueFlag("db", "", "a database's `URL`: mysql://, postgres://, redis:// or sqlite://PATH"),
 		valueFlag("data-dir", "$XDG_STATE_HOME/firn or ~/.local/state/firn", "the `FOLDER` of journals, notes and the embedded store"),
 		configFlag(),
@@ -26,16 +24,22 @@ func storeFlags() []cli.Flag {
 type storeChoice struct {
 	zk zkstore.Config
 	db database
+	// dataDir is empty if there is none.
+	dataDir string
 }
 
 func (r *flagReader) store() storeChoice {
-	choice := storeChoice{zk: r.zooKeeper(), db: read(r, "db", database{}, parseDatabase)}
+	choice := storeChoice{zk: r.zooKeeper(""), db: read(r, "db", database{}, parseDatabase)}
 	if !r.IsSet("zk") && !r.IsSet("db") {
 		dataDir := r.dataDir()
 		if dataDir == "" {
 			r.refuse(errors.New(`--data-dir "" leaves no place for the embedded store: give a folder, or --zk or --db`))
 		}
-		choice.db.sqlitePath = filepath.Join(dataDir, embeddedStoreFile)
+		choice.db.sqlitePath = filepath.Join(dataDir, cluster.EmbeddedFile)
+	}
+	optional := flagReader{Context: r.Context} // with a server, a command needs no data folder
+	if dataDir := optional.dataDir(); optional.err == nil {
+		choice.dataDir = dataDir
 	}
 	return choice
 }
@@ -59,7 +63,7 @@ func (c storeChoice) isEmbedded() bool { return c.zk.Servers == "" && c.db.sqlit
 
 // open creates an SQLite file that is missing, and waits for no server. The config needs no stores.
 func (c storeChoice) open(config cluster.Config) (*cluster.Stores, error) {
-	config.ZooKeeper, config.Database = c.zk, c.db.url()
+	config.ZooKeeper, config.Database, config.DataDir = c.zk, c.db.url(), c.dataDir
 	return cluster.Open(config)
 }
 

@@ -50,8 +50,10 @@ func restoreFact(to store) func(ctx context.Context, key string, data []byte) er
 				return err
 			}
 		}
-		if name, ok := strings.CutPrefix(key, reuseFact); ok {
-			return retireLostCodes(ctx, to.(database), name, data) // only a database has stored codes
+		// A note can come to ZooKeeper, which has no stored codes, from the database that it replaced.
+		db, isDatabase := to.(database)
+		if name, ok := strings.CutPrefix(key, reuseFact); ok && isDatabase {
+			return retireLostCodes(ctx, db, name, data)
 		}
 		return nil
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -17,7 +18,7 @@ import (
 type NodeConfig struct {
 	// IDs also gives the node its name, its data folder and its log. Start from [coordinator.DefaultConfig].
 	IDs coordinator.Config
-	// Codes sets up the code spaces. Its Vault is not used.
+	// Codes sets up the code spaces. Its Vault and Advise are not used.
 	Codes shortcode.Config
 	// KeyRetention is how long a finished idempotency key is remembered. 0 means [once.DefaultRetention].
 	KeyRetention time.Duration
@@ -78,7 +79,11 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 	if len(misplaced) > 0 {
 		return nil, <-misplaced
 	}
-	if err := n.openServices(s, config); err != nil {
+	left, err := s.findLeftBehind(ctx, cmp.Or(config.IDs.DataDir, s.config.DataDir))
+	if err != nil {
+		config.IDs.Log.Warn().Err(err).Msg("cannot tell whether the embedded store in the data folder has tags or code spaces that the server lacks")
+	}
+	if err := n.openServices(s, config, left); err != nil {
 		return nil, err
 	}
 	if len(n.watches) > 1 {
@@ -93,6 +98,7 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 	}
 
 	background.Go(func() { s.warnOfRisks(ctx, config.IDs.Log) })
+	background.Go(func() { left.warn(ctx, s.Catalog(), config.IDs.Log) })
 	background.Go(func() {
 		select {
 		case err := <-n.IDs.Failed():
@@ -106,10 +112,10 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 }
 
 // openServices sets up all but the IDs. None of it calls a store before it is used.
-func (n *Node) openServices(s *Stores, config NodeConfig) error {
+func (n *Node) openServices(s *Stores, config NodeConfig, left leftBehind) error {
 	ids, gates := config.IDs, map[store]gated{}
 	for i, opened := range s.all() {
-		watch, err := fence.NewWatch(opened, fence.Settings{
+		watch, err := fence.NewWatch(s.forWatch(opened), fence.Settings{
 			Name: ids.Name, Job: []string{fence.JobLeases, fence.JobDatabase}[i], DataDir: ids.DataDir,
 			Heartbeat: ids.Heartbeat, Grace: ids.FailoverGrace, Reach: ids.Lease + ids.MaxClockAhead,
 			OnDrop: n.dropBuffers, Restore: restoreFact(opened), Log: ids.Log,
@@ -117,11 +123,12 @@ func (n *Node) openServices(s *Stores, config NodeConfig) error {
 		if err != nil {
 			return err
 		}
+		watch.WaitOutFills()
 		n.watches, gates[opened] = append(n.watches, watch), gated{opened, watch, watch}
 	}
 	catalog, db := s.arrange(func(opened store) gated { return gates[opened] })
-	config.Codes.Vault = db
-	n.Counters = segment.NewAllocator(catalog, segment.Config{OnChange: logCounterChanges(ids.Log)})
+	config.Codes.Vault, config.Codes.Advise = db, left.adviseOnSpace
+	n.Counters = segment.NewAllocator(catalog, segment.Config{OnChange: logCounterChanges(ids.Log), Advise: left.adviseOnTag})
 	n.Codes = shortcode.NewService(catalog, config.Codes)
 	if db == nil {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/cluster/internal/transfer"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
@@ -87,6 +88,8 @@ type recoveryJob struct {
 	plan     Recovery
 	// hasCounters is false if there is nothing for a gap to move.
 	hasCounters bool
+	// needsGap is set if the signatures say nothing of the counters.
+	needsGap bool
 }
 
 // prepareRecovery returns jobs with an error only if that is ErrNoWitness.
@@ -101,7 +104,11 @@ func (s *Stores) prepareRecovery(ctx context.Context, config RecoverConfig) ([]*
 		if job.report, err = job.operator.Inspect(ctx); err != nil {
 			return nil, withAddress(opened.Address(), err)
 		}
-		if job.report.Fence.Phase == fence.Moved {
+		if job.report.Fence.Filling() {
+			return nil, &coordinator.UnavailableError{Code: coordinator.CodeStoreFenced,
+				Message: fmt.Sprintf("an import or a move into %s has not finished; run that again first", opened.Address())}
+		}
+		if job.report.Fence.Sealed() {
 			return nil, &coordinator.UnavailableError{Code: coordinator.CodeStoreFenced,
 				Message: fmt.Sprintf("%s has been moved to %s, and stays fenced for good; give the flags of the new store", opened.Address(), job.report.MovedTo)}
 		}
@@ -145,6 +152,9 @@ func (j *recoveryJob) prepare(ctx context.Context) (err error) {
 	if j.spaces, err = readSpacesByTag(ctx, j.store); err != nil {
 		return err
 	}
+	if j.needsGap, err = transfer.NeedsGap(ctx, j.store, j.report.Fence); err != nil {
+		return err
+	}
 	jumps, err := j.operator.Plan(ctx, j.report.Fence, j.gap(j.report))
 	if err != nil {
 		return err
@@ -159,7 +169,7 @@ func (j *recoveryJob) prepare(ctx context.Context) (err error) {
 }
 
 func (j *recoveryJob) lacksGap(report fence.Report) bool {
-	return j.hasCounters && j.config.Gap == nil && !report.HasWitness()
+	return j.hasCounters && j.config.Gap == nil && (j.needsGap || !report.HasWitness())
 }
 
 func (j *recoveryJob) run(ctx context.Context) (Recovery, error) {

@@ -25,6 +25,9 @@ type Config struct {
 	// Database is empty, or a URL that starts with mysql://, postgres://, postgresql://, redis://,
 	// rediss:// or sqlite://. What follows sqlite:// is the path of a file.
 	Database string
+	// DataDir, unless empty, is a folder where a node may have run with the embedded store. The Catalog
+	// refuses to create anew on a server the tags and code spaces that are still there.
+	DataDir string
 	// Log takes the warnings of the stores.
 	Log zerolog.Logger
 	// OnNotice, unless nil, is told what an operator should know of where things are kept. Otherwise
@@ -144,7 +147,7 @@ func (s *Stores) Workers() coordinator.Store { return s.all()[0] }
 // nothing in a fenced store. To serve values, use a [Node]: only that remembers what it reserved.
 func (s *Stores) Catalog() shortcode.Catalog {
 	catalog, _ := s.arrange(func(opened store) gated { return gated{store: opened, gate: fence.NewOperator(opened)} })
-	return catalog
+	return mindingEmbedded{catalog, s}
 }
 
 // CreateSpace is [shortcode.CreateSpace] on the Catalog. A stored space also makes the database the cluster's.

@@ -25,6 +25,8 @@ type Config struct {
 	// OnChange, unless nil, is called when a tag's fetches start to fail, and with a nil error when
 	// they work again.
 	OnChange func(tag string, err error)
+	// Advise, unless nil, may return what to do about an unknown tag, in place of creating it.
+	Advise func(tag string) string
 }
 
 // Allocator holds the counters of one Source. It starts no goroutine and makes no call until a

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,7 +58,11 @@ func (d *directory) find(ctx context.Context, a *Allocator, name string) error {
 	case d.err != nil:
 		return d.err
 	}
-	return fmt.Errorf("%w: %s; create it with `firn tag create %[2]s`", ErrUnknownTag, name)
+	advice := "create it with `firn tag create " + name + "`"
+	if a.config.Advise != nil {
+		advice = cmp.Or(a.config.Advise(name), advice)
+	}
+	return fmt.Errorf("%w: %s; %s", ErrUnknownTag, name, advice)
 }
 
 // The methods below need d.mu.

@@ -1,6 +1,7 @@
 package shortcode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Config struct {
 	Blocklist *Blocklist
 	// OnCrowded, unless nil, is called once per space, when it issues a number past CrowdedShare.
 	OnCrowded func(space string)
+	// Advise, unless nil, may return what to do about an unknown space, in place of creating it.
+	Advise func(space string) string
 }
 
 // Service serves the spaces of one Catalog. It does nothing until a space is asked for, and is safe
@@ -61,7 +64,11 @@ func (s *Service) Space(ctx context.Context, name string) (*OpenSpace, error) {
 	}
 	open, err := s.open(ctx, strings.Clone(name))
 	if errors.Is(err, segment.ErrUnknownTag) || errors.Is(err, ErrUnknownSpace) {
-		return nil, fmt.Errorf("%w: %s; create it with `firn code create %[2]s`", ErrUnknownSpace, strings.Clone(name))
+		advice := "create it with `firn code create " + name + "`"
+		if s.config.Advise != nil {
+			advice = cmp.Or(s.config.Advise(strings.Clone(name)), advice)
+		}
+		return nil, fmt.Errorf("%w: %s; %s", ErrUnknownSpace, strings.Clone(name), advice)
 	}
 	return open, err
 }

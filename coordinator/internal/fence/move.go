@@ -1,6 +1,7 @@
 package fence
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -52,22 +53,32 @@ func (s State) Heritage(copiedMs int64) Heritage {
 	return Heritage{Store: s.Store, Generation: s.Generation, FloorMs: s.FloorMs, CopiedMs: copiedMs}
 }
 
-// Inherit gives a store that is being filled the state of a copy. If behind is set, the copy is
+// Inherit gives a store that has been filled the state of a copy. If behind is set, the copy is
 // fenced until an operator recovers it; otherwise it is open.
 func (o *Operator) Inherit(ctx context.Context, from Heritage, reason string, behind bool) error {
 	_, err := o.change(ctx, func(s *State, _ []holder) (bool, error) {
-		fresh := State{Store: s.Store, Phase: Open, Generation: max(s.Generation, from.Generation), FloorMs: from.FloorMs, item: s.item, present: s.present}
-		if from.Store != "" {
-			fresh.Store = from.Store
-		}
-		a := o.alarm(reason)
-		a.late = behind
-		*s = fresh.raised(a, nil)
-		if s.HistoryEndMs, s.ForOperator = from.CopiedMs, true; !behind {
-			*s = s.lifted()
-			s.WorkersFenced = false
-		}
+		*s = s.inherited(from, o.alarm(reason), behind)
 		return true, nil
 	})
 	return err
 }
+
+func (s State) inherited(from Heritage, a alarm, behind bool) State {
+	fresh := State{
+		Store: cmp.Or(from.Store, s.Store), Phase: Open, Generation: max(s.Generation, from.Generation),
+		FloorMs: from.FloorMs, item: s.item, present: s.present,
+	}
+	a.late = behind
+	s = fresh.raised(a, nil)
+	if s.HistoryEndMs, s.ForOperator = from.CopiedMs, true; !behind {
+		s = s.lifted()
+		s.WorkersFenced = false
+	}
+	return s
+}
+
+// Sealed reports whether the store has been left for another.
+func (s State) Sealed() bool { return s.Phase == Moved && !s.Filling() }
+
+// Guard returns a context whose writes land only while the store is in this very state.
+func (s State) Guard(ctx context.Context) context.Context { return s.guarding(ctx) }

@@ -13,8 +13,10 @@ import (
 // ErrLeasedElsewhere is a [coordinator.ErrIncompatible]: the node's peers lease from another store.
 var ErrLeasedElsewhere = fmt.Errorf("%w", coordinator.ErrIncompatible)
 
+const leasesPrefix = "leases-"
+
 // leasesKey is per datacenter, as datacenters number their workers apart and may share a database.
-func leasesKey(datacenter int64) string { return fmt.Sprint("leases-", datacenter) }
+func leasesKey(datacenter int64) string { return fmt.Sprint(leasesPrefix, datacenter) }
 
 // PinLeasesToZooKeeper records in the database that the datacenter leases from this ZooKeeper
 // cluster. If it leases elsewhere, the error wraps [ErrLeasedElsewhere].

@@ -1,0 +1,156 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/firn-id/firn/coordinator/cluster/internal/transfer"
+	"github.com/firn-id/firn/coordinator/sqlstore"
+	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
+)
+
+// EmbeddedFile is the name of the embedded store in a data folder.
+const EmbeddedFile = "firn.db"
+
+const embeddedTimeout = 2 * time.Second
+
+// leftBehind is what the embedded store still has, for a process that has been given a server. To
+// create any of it anew on the server would repeat its values.
+type leftBehind struct {
+	// tags has the names by their lower case. They include the counters of the code spaces.
+	tags map[string]string
+	// fix is the command that brings them over, for an operator's eyes.
+	fix string
+}
+
+// findLeftBehind finds nothing unless there is a server, and an embedded store that has not been moved.
+func (s *Stores) findLeftBehind(ctx context.Context, dataDir string) (leftBehind, error) {
+	path := filepath.Join(dataDir, EmbeddedFile)
+	if _, err := os.Stat(path); dataDir == "" || err != nil || s.zooKeeper == nil && s.database.Base().Local() {
+		return leftBehind{}, nil
+	}
+	embedded, err := sqlstore.OpenSQLite(path)
+	if err != nil {
+		return leftBehind{}, err
+	}
+	defer embedded.Close()
+	if slices.Contains(s.Addresses(), embedded.Address()) {
+		return leftBehind{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, embeddedTimeout)
+	defer cancel()
+	if moved, err := transfer.IsMoved(ctx, embedded); moved || err != nil {
+		return leftBehind{}, err
+	}
+	names, err := embedded.TagNames(ctx)
+	left := leftBehind{tags: map[string]string{}, fix: s.moveCommand(embedded.Address())}
+	for _, name := range names {
+		left.tags[strings.ToLower(name)] = name
+	}
+	return left, err
+}
+
+// moveCommand leaves out the database's URL, which may hold a password.
+func (s *Stores) moveCommand(from string) string {
+	command, where := fmt.Sprintf("firn store move --db '%s'", from), ""
+	if zk := s.config.ZooKeeper; s.zooKeeper != nil {
+		command, where = command+" --to-zk "+zk.Servers, ", with FIRN_ZK and FIRN_CONFIG unset"
+		if zk.Root != "" {
+			command += " --to-zk-root " + zk.Root
+		}
+		if zk.Auth != "" || zk.TLS != nil {
+			where += ", and the other --zk-* flags as --to-zk-*"
+		}
+	}
+	if s.database != nil {
+		command, where = command+" --to-db URL", where+", where URL is the present --db"
+	}
+	return "run `" + command + "`" + where
+}
+
+func (l leftBehind) has(tag string) bool { return l.tags[strings.ToLower(tag)] != "" }
+
+// adviseOnTag is for any caller, so it names no path and no server.
+func (l leftBehind) adviseOnTag(name string) string {
+	if !l.has(name) {
+		return ""
+	}
+	return "it was left in this node's embedded store; bring it over with `firn store move`, as the node's log says"
+}
+
+func (l leftBehind) adviseOnSpace(name string) string {
+	return l.adviseOnTag(shortcode.CounterPrefix + name)
+}
+
+// warn logs the names that the server lacks, as soon as it answers.
+func (l leftBehind) warn(ctx context.Context, server segment.Source, log zerolog.Logger) {
+	if len(l.tags) == 0 {
+		return
+	}
+	keepTrying(ctx, func(attempt context.Context) bool {
+		names, err := server.TagNames(attempt)
+		if err != nil {
+			return false
+		}
+		lacking := maps.Clone(l.tags)
+		for _, name := range names {
+			delete(lacking, strings.ToLower(name))
+		}
+		if len(lacking) > 0 {
+			const mostNamed = 10
+			var named []string
+			for _, name := range slices.Sorted(maps.Values(lacking))[:min(len(lacking), mostNamed)] {
+				named = append(named, describeTag(name))
+			}
+			log.Warn().Int("count", len(lacking)).Strs("names", named).
+				Msg("the embedded store in the data folder has tags or code spaces that the server lacks; to bring them over, " + l.fix)
+		}
+		return true
+	})
+}
+
+func describeTag(name string) string {
+	if space, ok := strings.CutPrefix(name, shortcode.CounterPrefix); ok {
+		return "code space " + space
+	}
+	return "tag " + name
+}
+
+// leftBehindError is a [segment.ErrInvalid] in its own words.
+type leftBehindError string
+
+func (e leftBehindError) Error() string { return string(e) }
+func (leftBehindError) Unwrap() error   { return segment.ErrInvalid }
+
+// mindingEmbedded refuses to create anew what was left behind. A code space begins with its tag.
+type mindingEmbedded struct {
+	shortcode.Catalog
+	stores *Stores
+}
+
+func (c mindingEmbedded) CreateTag(ctx context.Context, tag segment.Tag) error {
+	left, err := c.stores.findLeftBehind(ctx, c.stores.config.DataDir)
+	if err != nil {
+		return leftBehindError(fmt.Sprintf("the embedded store may have that name, and cannot be read: %v; mend it, or give another --data-dir", err))
+	}
+	if left.has(tag.Name) {
+		names, err := c.TagNames(ctx)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, tag.Name) }) {
+			return leftBehindError(fmt.Sprintf("the embedded store in the data folder has %s, and a new one would repeat its values; to bring it over, %s",
+				describeTag(tag.Name), left.fix))
+		}
+	}
+	return c.Catalog.CreateTag(ctx, tag)
+}

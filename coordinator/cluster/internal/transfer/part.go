@@ -1,0 +1,175 @@
+package transfer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
+	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
+)
+
+// part is all that one store holds but its rows.
+type part struct {
+	head
+	workers map[int64][]byte // the records, by number; empty if one cannot be read
+	spaces  map[string][]byte
+	tags    map[string]segment.Tag
+}
+
+// head is what a store has one of.
+type head struct {
+	Kind       kind           `json:"kind"`
+	Heritage   fence.Heritage `json:"fence"`
+	Pins       placement.Pins `json:"pins"`
+	Identity   []byte         `json:"identity,omitempty"`
+	NextWorker int64          `json:"nextWorker,omitempty"`
+}
+
+func newPart(h head) part {
+	return part{h, map[int64][]byte{}, map[string][]byte{}, map[string]segment.Tag{}}
+}
+
+func (p part) hasLeases() bool { return p.Identity != nil || len(p.workers) > 0 }
+
+// isEmpty does not count pins.
+func (p part) isEmpty() bool { return !p.hasLeases() && len(p.spaces)+len(p.tags) == 0 }
+
+// identity is what a copy needs to know of a cluster's identity.
+type identity struct {
+	Format     int    `json:"format"`
+	Cluster    string `json:"cluster"`
+	Datacenter int64  `json:"datacenter"`
+	Parent     int64  `json:"parent"`
+}
+
+// identity has the datacenter -1 if the part has none.
+func (p part) identity() identity {
+	id := identity{Datacenter: -1}
+	_ = json.Unmarshal(p.Identity, &id) // checkIdentity refuses one that is left without a format
+	return id
+}
+
+func (p part) checkIdentity() error {
+	if id := p.identity(); p.Identity != nil && (id.Format != 1 || id.Cluster == "") {
+		return fmt.Errorf("%w: the cluster's identity, %.60q, is not of format 1; upgrade firn", base.ErrIncompatible, p.Identity)
+	}
+	return nil
+}
+
+// partOf returns the part of a kind, or the zero part.
+func partOf(parts []part, k kind) part {
+	if i := slices.IndexFunc(parts, func(p part) bool { return p.Kind == k }); i >= 0 {
+		return parts[i]
+	}
+	return part{}
+}
+
+// spaceNames returns the spaces of all parts. Only these can have stored codes.
+func spaceNames(parts []part) (names []string) {
+	for _, p := range parts {
+		names = slices.AppendSeq(names, maps.Keys(p.spaces))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func isStoredSpace(definition []byte) bool {
+	var d struct{ Kind shortcode.Kind }
+	return json.Unmarshal(definition, &d) == nil && d.Kind == shortcode.KindStored
+}
+
+// readCluster returns the part of each store, and an error unless they are the whole of one cluster.
+func readCluster(ctx context.Context, stores Stores) (parts []part, _ error) {
+	for _, store := range stores.all() {
+		p, err := readPart(ctx, store)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, p)
+	}
+	zooKeeper := partOf(parts, zooKeeperKind)
+	if err := placement.CheckWhole(zooKeeper.Pins, partOf(parts, databaseKind).Pins, zooKeeper.identity().Datacenter); err != nil {
+		return nil, fmt.Errorf("%s: %w", stores, err)
+	}
+	return parts, nil
+}
+
+// readPart leaves the heritage to its caller.
+func readPart(ctx context.Context, store Store) (part, error) {
+	p := newPart(head{Kind: kindOf(store)})
+	for _, read := range []func(context.Context, Store) error{p.readPins, p.readWorkers, p.readSpaces, p.readTags} {
+		if err := read(ctx, store); err != nil {
+			return part{}, fmt.Errorf("cannot read %s: %w", store.Address(), err)
+		}
+	}
+	return p, nil
+}
+
+func (p *part) readPins(ctx context.Context, store Store) (err error) {
+	p.Pins, err = ask(ctx, store.Base().(base.Lister).Pins)
+	return err
+}
+
+func (p *part) readWorkers(ctx context.Context, store Store) error {
+	snapshot, err := listWorkers(ctx, store)
+	if err != nil {
+		return err
+	}
+	p.Identity, p.NextWorker = snapshot.Identity, snapshot.NextWorker
+	for _, entry := range snapshot.Entries {
+		p.workers[entry.Worker] = entry.Data
+	}
+	if p.Identity != nil && p.checkIdentity() == nil && p.identity().Parent != snapshot.Parent {
+		return errors.New("the cluster's worker records were deleted and its identity was not, so which workers are in use is unknown")
+	}
+	return p.checkIdentity()
+}
+
+func (p *part) readSpaces(ctx context.Context, store Store) error {
+	if p.Pins.CountersInDatabase() {
+		return nil // a node may have written one back here, from a note that predates a move
+	}
+	names, err := ask(ctx, store.Base().(base.Lister).SpaceNames)
+	for i := 0; i < len(names) && err == nil; i++ {
+		p.spaces[names[i]], err = ask(ctx, func(ctx context.Context) ([]byte, error) { return store.SpaceDefinition(ctx, names[i]) })
+	}
+	return err
+}
+
+func (p *part) readTags(ctx context.Context, store Store) error {
+	if p.Pins.CountersInDatabase() {
+		return nil
+	}
+	names, err := ask(ctx, store.TagNames)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		p.tags[name], err = ask(ctx, func(ctx context.Context) (segment.Tag, error) { return segment.Read(ctx, store, name) })
+		if err != nil {
+			return fmt.Errorf("tag %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// count adds the parts to the report.
+func (r *Report) count(parts ...part) {
+	for _, p := range parts {
+		r.Workers += int64(len(p.workers))
+		r.Spaces += int64(len(p.spaces))
+		r.Tags += int64(len(p.tags))
+		for name := range p.spaces {
+			if _, ok := p.tags[shortcode.CounterPrefix+name]; ok {
+				r.Tags--
+			}
+		}
+	}
+}
