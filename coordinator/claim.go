@@ -182,9 +182,10 @@ func (n *Node) take(ctx context.Context, permit fence.Permit, c candidate) error
 	h := &holding{
 		key: c.Key, worker: c.Worker, version: c.Version, token: n.newToken(), state: stateTaking,
 		markMs: floorMs, timestampMs: c.TimestampMs, reservedUntilMs: c.ReservedUntilMs,
-		serial: max(c.Serial+1, permit.Generation), fromMs: floorMs,
+		fromMs: floorMs,
 	}
 	n.locked(func() {
+		h.serial = max(c.Serial+1, permit.Generation, n.storeClock.nowMs(n.clock))
 		n.held = append(n.held, h)
 		n.youth.begin(n.clock.Elapsed())
 	})

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -230,4 +231,127 @@ func TestACopiedNoteGetsItsOwnPlaceOnTheRoll(t *testing.T) {
 	}
 	s.count(p, "plain", 5)
 	s.count(q, "plain", 5)
+}
+
+func TestALockedRowHoldsUpTheLiftButNeitherRenewalsNorTheOtherMargins(t *testing.T) {
+	s, p, replica := withReplica(t, 5, lease(time.Minute))
+	s.count(p, "plain", 90)
+	s.run(time.Second)
+	s.store.failOver(replica)
+	p.beforeTag = func(p *process, name string) error {
+		if name != "strict" {
+			return nil
+		}
+		p.Sleep(2 * time.Second)
+		return context.DeadlineExceeded
+	}
+	s.run(4 * time.Minute)
+	s.issue(p)
+	p.beforeTag = nil
+	s.awaitOpen()
+	if next := s.count(p, "plain", 1); next != 1+2*90 {
+		t.Errorf("the counter goes on at %d", next)
+	}
+}
+
+func TestAMarginWhoseReplyIsLostIsNotAppliedOnTopOfItself(t *testing.T) {
+	s, p, replica := withReplica(t, 5)
+	s.count(p, "plain", 90)
+	s.run(time.Second)
+	s.store.failOver(replica)
+	s.await("the margin", func() bool { return s.store.tags["plain"].Next > 91 })
+	p.kill()
+	p = p.host.start()
+	s.awaitOpen()
+	if next := s.count(p, "plain", 1); next != 1+2*90 {
+		t.Errorf("the counter goes on at %d", next)
+	}
+}
+
+func TestASlowLifterIsLeftToFinish(t *testing.T) {
+	s, p, _ := withReplica(t, 5)
+	q := s.start(s.host("b"))
+	s.withManyTags(400, p.host, q.host)
+	replica := s.store.backup()
+	s.run(time.Second)
+	s.store.failOver(replica)
+	s.awaitLift()
+	if first, last := s.store.tags["t000"].Next, s.store.tags["t399"].Next; first != 31 || last != 31 {
+		t.Errorf("the counters are at %d and %d", first, last)
+	}
+}
+
+func TestAHolderThatSignedAndLeftNeedNotSignTheNextFence(t *testing.T) {
+	s, _, _ := withReplica(t, 3)
+	q := s.start(s.host("b"))
+	replica := s.store.backup()
+	s.run(2 * time.Second)
+	s.store.failOver(replica)
+	s.run(5 * time.Second)
+	s.stop(q)
+	s.store.replaceServer()
+	s.awaitOpen()
+}
+
+// wantCleanSwitchover demands that a fence which has no loss to find finds none.
+func (s story) wantCleanSwitchover() {
+	s.Helper()
+	s.store.replaceServer()
+	if took := s.awaitLift(); took > 3*time.Second || s.fence().Lost != (fence.Span{}) {
+		s.Errorf("the switchover took %s: %+v", took, s.fence())
+	}
+}
+
+func TestAWorkerThatSatOutIsNoLostTake(t *testing.T) {
+	s, _, _ := withReplica(t, 3, noSpares, lease(time.Minute))
+	var others []*process
+	for i := range 7 {
+		others = append(others, s.start(s.host(fmt.Sprint("n", i), noSpares, lease(time.Minute))))
+	}
+	for _, q := range others {
+		s.stop(q)
+		s.run(time.Second)
+	}
+	others[0].host.config.Name = "n6" // so that its note has a worker that it does not take again
+	s.start(others[0].host)
+	replica := s.store.backup()
+	s.run(2 * time.Second)
+	s.store.failOver(replica)
+	s.awaitLift()
+	s.run(time.Minute)
+	s.wantCleanSwitchover()
+}
+
+func TestAnOldNoteTakesNoWorkerThatTheFirstReleaseHasHandedOn(t *testing.T) {
+	s, _, _ := withReplica(t, 2, noSpares)
+	b := s.host("b", noSpares)
+	s.stop(s.start(b))
+	s.stop(s.start(b))
+	s.store.editRecord(1, func(r *record) { r.Serial, r.FromMs, r.Generation, r.Token, r.Holder = 0, 0, 0, "old", "c" })
+	s.run(time.Second)
+	c := s.start(s.host("c", noSpares))
+	s.start(b)
+	s.run(5 * time.Second)
+	s.wantCleanSwitchover()
+	s.wantWorkers(c, []int64{1}, nil)
+}
+
+func TestSlowLiftersSetNoMoreWorkersAsideThanOne(t *testing.T) {
+	s, p, _ := withReplica(t, 6, func(c *Config) { c.FailoverGrace = time.Second })
+	q := s.start(s.host("b", func(c *Config) { c.FailoverGrace = time.Second }))
+	replica := s.store.backup()
+	s.run(time.Second)
+	s.store.failOver(replica)
+	for _, lifter := range []*process{p, q} {
+		lifter.beforeCreate = func(p *process) { p.Sleep(1500 * time.Millisecond) }
+	}
+	s.awaitLift()
+	if next := s.store.current().NextWorker; next > 4+8+1 {
+		t.Errorf("%d workers have records", next)
+	}
+}
+
+func TestACallBeforeTheFirstCheckInWaitsForIt(t *testing.T) {
+	s := newStory(t, 3, tick)
+	s.count(s.host("a").start(), "plain", 1)
 }

@@ -135,7 +135,7 @@ func (n *Node) listOwnCluster(ctx context.Context) (Snapshot, error) {
 func (n *Node) unclaimed(old record, reachMs int64) record {
 	return record{
 		TimestampMs: old.TimestampMs, ReservedUntilMs: max(old.ReservedUntilMs, n.beyondAnyLease(reachMs)),
-		Role: roleReleased, Serial: old.Serial,
+		Role: roleReleased, Token: old.Token, Serial: old.Serial,
 	}
 }
 
@@ -216,7 +216,7 @@ func (n *Node) leaseRuns(h *holding) bool {
 }
 
 // SetAside keeps the workers that may be in unknown hands out of the pool for a lease.
-func (l leases) SetAside(ctx context.Context, s fence.State) (floorMs int64, err error) {
+func (l leases) SetAside(ctx context.Context, s fence.State, unsigned []string) (floorMs int64, err error) {
 	n := l.Node
 	storeMs, err := n.store.Now(ctx)
 	if err != nil {
@@ -225,7 +225,7 @@ func (l leases) SetAside(ctx context.Context, s fence.State) (floorMs int64, err
 	n.locked(func() { n.storeClock.observe(n.clock, storeMs, n.config.MaxClockAhead.Milliseconds()) })
 	snapshot, err := n.listOwnCluster(ctx)
 	if err == nil {
-		err = n.extendUnsigned(ctx, s, snapshot)
+		err = n.extendUnsigned(ctx, s, unsigned, snapshot)
 	}
 	if err == nil {
 		err = n.sitOut(ctx, s, snapshot)
@@ -239,13 +239,15 @@ func (l leases) SetAside(ctx context.Context, s fence.State) (floorMs int64, err
 
 // extendUnsigned reserves the workers of holders that have not signed, whose ceilings may be later
 // than the store shows. It leaves the snapshot as the store now is.
-func (n *Node) extendUnsigned(ctx context.Context, s fence.State, snapshot Snapshot) error {
+func (n *Node) extendUnsigned(ctx context.Context, s fence.State, unsigned []string, snapshot Snapshot) error {
 	for i, entry := range snapshot.Entries {
 		r, author := parseRecord(entry.Data)
-		if author != byFirn || r.Role == roleReleased || r.Generation >= s.Generation || r.ReservedUntilMs <= s.KeptUntilMs() {
+		// A lease that had lapsed may have been renewed all the same, if its holder was still running.
+		mayRun := r.ReservedUntilMs > s.KeptUntilMs() || slices.Contains(unsigned, r.Holder)
+		if author != byFirn || r.Role == roleReleased || r.Generation >= s.Generation || !mayRun {
 			continue
 		}
-		r.ReservedUntilMs = max(r.ReservedUntilMs, n.beyondAnyLease(s.ReachMs))
+		r.ReservedUntilMs, r.Generation = max(r.ReservedUntilMs, n.beyondAnyLease(s.ReachMs)), s.Generation
 		entry.Data = r.encode()
 		if _, err := n.store.Swap(ctx, []Entry{entry}); err != nil {
 			return err
@@ -259,15 +261,22 @@ func (n *Node) extendUnsigned(ctx context.Context, s fence.State, snapshot Snaps
 // sitOut reserves the workers that claims would have taken next, in case a holder that the store
 // never heard of has them. It leaves at least half of those that are free.
 func (n *Node) sitOut(ctx context.Context, s fence.State, snapshot Snapshot) error {
-	var storeMs int64
-	n.locked(func() { storeMs = n.storeClock.nowMs(n.clock) })
-	p := surveyPool(snapshot, claimant{workers: n.config.Layout.Workers(), nowMs: storeMs, storeMs: storeMs})
 	if n.config.WorkerID != nil {
 		return nil // numbers are chosen by hand
 	}
-	for range min(maxSittingOut, p.workers/8, p.free()/2) {
+	var storeMs, already int64
+	n.locked(func() { storeMs = n.storeClock.nowMs(n.clock) })
+	for _, entry := range snapshot.Entries {
+		if r, _ := parseRecord(entry.Data); r.Holder == "" && r.Generation == s.Generation {
+			already++ // by a try that was cut short
+		}
+	}
+	p := surveyPool(snapshot, claimant{workers: n.config.Layout.Workers(), nowMs: storeMs, storeMs: storeMs})
+	for range min(maxSittingOut, p.workers/8, (p.free()+already)/2) - already {
 		c, choice := p.choose(false)
-		c.Data = n.unclaimed(c.record, s.ReachMs).encode()
+		resting := n.unclaimed(c.record, s.ReachMs)
+		resting.Generation = s.Generation
+		c.Data = resting.encode()
 		var err error
 		switch choice {
 		case chooseNew:

@@ -29,8 +29,9 @@ type record struct {
 	Role            role   `json:"role"`
 	// Token is new at every take, and says whose the record is.
 	Token string `json:"token"`
-	// Serial rises with every take, also across a fence, and FromMs is where that take's window starts.
-	// Generation is the fence that the holder has answered. The first release writes none of these.
+	// Serial rises with every take. It is at least the time of the take, so that it also rises where the
+	// last one was lost. FromMs is where that take's window starts.
+	// Generation is the last fence that the record was brought up to date for. The first release writes none of these.
 	Serial     int64 `json:"serial,omitempty"`
 	FromMs     int64 `json:"from,omitempty"`
 	Generation int64 `json:"generation,omitempty"`
@@ -83,8 +84,13 @@ func (r record) heldWith(token string) bool { return r.Token == token && r.Role 
 
 // precedes reports whether the record, at its version, is from before a take that the store has forgotten.
 func (r record) precedes(c fence.Claim, version int64) bool {
-	unclaimed := r.Token == "" && r.Serial <= c.Serial
-	return unclaimed || r.Serial < c.Serial && (r.Serial > 0 || version < c.Version)
+	switch {
+	case r.Token == "": // never taken
+		return true
+	case r.Serial == 0: // taken by the first release, before or after; only the version can tell
+		return c.Serial > 0 && version < c.Version
+	}
+	return r.Serial < c.Serial
 }
 
 // free reports whether a node may take the record and use it at once. Taking any record of firn's

@@ -25,11 +25,14 @@ type host struct {
 	// muted loses the calls to the key-value table, and slowReserve holds up the reply to a reservation.
 	muted       bool
 	slowReserve time.Duration
-	journals    []*simJournal
-	notes       []*simNote
-	boots       int
-	diskFull    bool
-	diskStuck   bool // even erasing fails
+	// beforeTag, if set, can hold up or fail a call for a counter.
+	beforeTag    func(p *process, name string) error
+	beforeCreate func(p *process)
+	journals     []*simJournal
+	notes        []*simNote
+	boots        int
+	diskFull     bool
+	diskStuck    bool // even erasing fails
 }
 
 func (w *world) newHost(name string) *host {

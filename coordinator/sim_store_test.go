@@ -161,6 +161,9 @@ func (c *simClient) Read(ctx context.Context, keys []string) (Snapshot, error) {
 }
 
 func (c *simClient) Create(ctx context.Context, _ string, data []byte, limit int64) (Entry, error) {
+	if p := c.process; p.beforeCreate != nil {
+		p.beforeCreate(p)
+	}
 	return c.add(ctx, data, func(state *Snapshot) (int64, error) {
 		for hasWorker(state, state.NextWorker) {
 			state.NextWorker++

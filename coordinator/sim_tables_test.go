@@ -131,6 +131,11 @@ func (t simTable) TagNames(ctx context.Context) (names []string, err error) {
 // UpdateTag calls update when the call reaches the store, unless the caller has given up by then.
 func (t simTable) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {
 	p, store, returned := t.c.process, t.c.store, false
+	if p.beforeTag != nil {
+		if err := p.beforeTag(p, name); err != nil {
+			return err
+		}
+	}
 	err := t.c.call(ctx, t.c.randomFate(), true, func() error {
 		tag, exists := store.tags[name]
 		if !exists || returned {

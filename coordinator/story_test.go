@@ -202,7 +202,7 @@ func (s story) awaitOpen() {
 func (s story) afterCheckIn(p *process) {
 	s.Helper()
 	before := p.lastCheckIn
-	s.await("a check-in", func() bool { return p.lastCheckIn != before })
+	s.await("a check-in", func() bool { return p.lastCheckIn != before && p.idle })
 }
 
 func (s story) recover(config Config, gap int64) {

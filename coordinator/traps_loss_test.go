@@ -1,10 +1,12 @@
 package coordinator
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/pkg/segment"
 )
 
 // These traps are histories in which the store forgets, and a fence without one of its safeguards
@@ -51,6 +53,99 @@ func TestTrapNodeThatJoinedInTheLossComesLate(t *testing.T) {
 	s.count(q, "plain", 100)
 	s.wantWorkers(joiner, []int64{1}, nil)
 	s.wantWorkers(q, []int64{2}, nil)
+}
+
+func TestTrapNodeJoinsJustBeforeTheFailover(t *testing.T) {
+	s, p, replica := withReplica(t, 2, noSpares)
+	joiner := s.start(s.host("joiner", noSpares))
+	joiner.cutOff = true
+	s.store.failOver(replica)
+	q := s.start(s.host("new", noSpares))
+	s.keepAsking(8*time.Second, p, q, joiner)
+	joiner.cutOff = false
+	s.keepAsking(10*time.Second, p, q, joiner)
+	s.issue(q)
+}
+
+func TestTrapLostWorkerWasUsedAheadOfTheClock(t *testing.T) {
+	s, _, replica := withReplica(t, 2, noSpares)
+	fast := s.host("fast", noSpares)
+	fast.stepClock(30 * time.Second)
+	s.keepAsking(2*time.Second, s.start(fast))
+	fast.reboot()
+	s.store.failOver(replica)
+	signer := fast.start()
+	s.run(5 * time.Second)
+	s.stop(signer)
+	q := s.host("new", noSpares).start()
+	s.keepAsking(40*time.Second, q)
+	s.issue(q)
+}
+
+// withManyTags adds counters that each take a while to write.
+func (s story) withManyTags(count int, hosts ...*host) {
+	for i := range count {
+		name := fmt.Sprintf("t%03d", i)
+		s.store.tags[name] = segment.Tag{Name: name, Next: 1, Step: 3, Delta: 1}
+	}
+	for _, h := range hosts {
+		h.beforeTag = func(p *process, _ string) error { p.Sleep(50 * time.Millisecond); return nil }
+	}
+}
+
+func TestTrapGraceEndsInTheMiddleOfAReclaim(t *testing.T) {
+	s, p, _ := withReplica(t, 3)
+	h := s.host("joiner")
+	s.withManyTags(200, h)
+	replica := s.store.backup()
+	joiner := s.start(h)
+	for i := range 200 {
+		s.count(joiner, fmt.Sprintf("t%03d", i), 1)
+	}
+	s.count(joiner, "t199", 100)
+	joiner.cutOff = true
+	s.store.failOver(replica)
+	s.run(8 * time.Second)
+	joiner.cutOff = false
+	s.run(4 * time.Second)
+	joiner.kill() // and its successor goes on with the rest
+	h.start()
+	s.awaitOpen()
+	s.count(p, "t199", 100)
+}
+
+func TestTrapDumpIsLoadedTableByTable(t *testing.T) {
+	s, p, _ := withReplica(t, 3)
+	q := s.start(s.host("b"))
+	dump := s.store.backup()
+	s.count(p, "plain", 100)
+	s.run(2 * time.Second)
+	counters := s.store.tags
+	s.store.failOver(dump)
+	s.store.tags = counters
+	s.run(3 * time.Second)
+	s.store.tags = dump.tables.tags
+	s.awaitOpen()
+	s.run(time.Second)
+	s.count(q, "plain", 100)
+}
+
+func TestTrapLapsedLeaseIsRenewedInTheLoss(t *testing.T) {
+	s, p, _ := withReplica(t, 1, noSpares, lease(time.Minute))
+	q := s.start(s.host("b", noSpares, lease(time.Minute)))
+	s.store.down = true
+	s.run(70 * time.Second)
+	s.store.down, q.cutOff = false, true
+	s.run(3 * time.Second)
+	replica := s.store.backup()
+	q.cutOff = false
+	s.run(4 * time.Second)
+	s.issue(q)
+	q.cutOff = true
+	s.store.failOver(replica)
+	r := s.start(s.host("new", noSpares, lease(3*time.Second)))
+	s.keepAsking(40*time.Second, p, q, r)
+	s.wantRefusal(r, CodeNoWorker)
 }
 
 func TestTrapReplyOutlastsTheFence(t *testing.T) {

@@ -133,7 +133,8 @@ func TestTrapShorterLeaseLowersTheCeiling(t *testing.T) {
 	}
 	taker := s.start(b)
 	b.intercept = nil
-	s.await("b's renewal by both corrected clocks", func() bool { return taker.node.contact.finished > 2 })
+	taken := taker.node.contact.finished
+	s.await("b's renewal by both corrected clocks", func() bool { return taker.node.contact.finished > taken+2 })
 	taker.kill()
 	if s.record(1).Holder != "b" {
 		t.Fatalf("b never took the record: %+v", s.record(1))

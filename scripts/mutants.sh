@@ -68,10 +68,10 @@ mutant "the parent's identity" TrapParentDeletedUnderALiveNode coordinator/ident
 fence=coordinator/internal/fence
 mutant 'the incarnation' 'Simulation TrapOnlyANewNodeSeesTheFailover' $fence/state.go \
 	'ok && known != value' 'ok && known != value && false'
-mutant 'the grace' 'Simulation TrapNodeThatJoinedInTheLossComesLate' $fence/lift.go \
+mutant 'the grace' TrapNodeThatJoinedInTheLossComesLate $fence/lift.go \
 	'w.wait.total < w.settings.Grace' 'false'
-mutant "a newcomer's wait for a witness" 'TrapNodeThatJoinedInTheLossComesLate TrapNewNodeRacesTheWitnessOfASilentRestore' $fence/checkin.go \
-	'return len(a.witnesses) == 0, nil' 'return true, nil'
+mutant "a newcomer's wait for a peer" 'TrapNodeJoinsJustBeforeTheFailover TrapNewNodeRacesTheWitnessOfASilentRestore' $fence/checkin.go \
+	'return len(a.peers) == 0, nil' 'return true, nil'
 mutant 'noticing a lost check-in' TrapNodeThatJoinedInTheLossComesLate $fence/notice.go \
 	'behind := own.CheckIn < n.CheckIn' 'behind := false'
 mutant 'the guard on a grant' Simulation $fence/permit.go \
@@ -84,8 +84,14 @@ mutant 'an end to grants after a silence' TrapGrantToAHolderOffTheRoll $fence/pe
 	'w.Clock.Elapsed() >= w.silentAfter' 'false'
 mutant 'writing counters back' 'Simulation TrapOnlyANewNodeSeesTheFailover' $fence/reclaim.go \
 	'return max(tag.Next, restored.Next), nil' 'return tag.Next, nil'
-mutant 'writing workers back' 'Simulation TrapNodeThatJoinedInTheLossComesLate' coordinator/reclaim.go \
-	'	var idle bool' '	if generation > 0 { return found, nil }; var idle bool'
+mutant 'writing workers back' TrapLostWorkerWasUsedAheadOfTheClock coordinator/reclaim.go \
+	'entries, err := n.refill(ctx, claims)' 'entries := map[int64]Entry{}; n.nextWorker, claims = 0, nil'
+mutant 'waiting for a holder that is reclaiming' TrapGraceEndsInTheMiddleOfAReclaim $fence/roll.go \
+	'h.Reclaiming >= s.First' 'false'
+mutant 'looking at the counters again' TrapDumpIsLoadedTableByTable $fence/reclaim.go \
+	'marksPerRecheck = 50' 'marksPerRecheck = 0'
+mutant 'reserving a lapsed lease of the roll' TrapLapsedLeaseIsRenewedInTheLoss coordinator/reclaim.go \
+	'|| slices.Contains(unsigned, r.Holder)' ''
 mutant 'dropping a lapsed lease' TrapLapsedLeaseWasTakenInTheLoss coordinator/reclaim.go \
 	'|| h.ceilingMs <= n.storeClock.nowMs(n.clock)' ''
 mutant 'dropping buffers' TrapBufferThatWasGrantedTwice $fence/watch.go \
@@ -107,7 +113,7 @@ mutant 'doubt after an idle backup' TrapNobodyRanWhenTheBackupWasMade $fence/rol
 mutant 'doubt after a long loss' TrapLongLossHidesMoreThanTheMargin $fence/roll.go \
 	'> maxUnaidedLoss.Milliseconds()' '< 0'
 mutant "reserving an unsigned holder's workers" TrapUnsignedHolderHasRenewed coordinator/reclaim.go \
-	'r.ReservedUntilMs = max(r.ReservedUntilMs, n.beyondAnyLease(s.ReachMs))' ''
+	'max(r.ReservedUntilMs, n.beyondAnyLease(s.ReachMs))' 'r.ReservedUntilMs'
 mutant "the counters' margin" TrapUnseenNodeHasCounted $fence/skip.go \
 	'return max(missing, marginSteps*tag.Step)' 'return 0'
 mutant 'the floor after a loss' TrapUnseenNodeHasUsedAFreeWorker $fence/lift.go \

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"hash/crc32"
 	"strings"
 	"time"
 
@@ -23,16 +22,14 @@ const (
 
 const restoreTimeout = 2 * time.Second
 
-// reuse is one call that gave ended codes a new value. It has the version of the note.
+// reuse is one call that gave ended codes a new value. The format version of the note covers it.
 type reuse struct {
 	Numbers []int64 `json:"numbers"`
 	EndsMs  int64   `json:"ends"`
-	// ValueSum tells the new value from the old one. The value itself is the user's, and is not noted.
-	ValueSum uint32 `json:"valueSum"`
 }
 
-func encodeReuse(numbers []int64, value []byte, ttl time.Duration) []byte {
-	r := reuse{numbers, base.Never, crc32.ChecksumIEEE(value)}
+func encodeReuse(numbers []int64, ttl time.Duration) []byte {
+	r := reuse{numbers, base.Never}
 	if ttl != 0 {
 		r.EndsMs = time.Now().Add(ttl).UnixMilli()
 	}
@@ -43,46 +40,21 @@ func encodeReuse(numbers []int64, value []byte, ttl time.Duration) []byte {
 // restoreFact returns the fence.Settings.Restore of a store.
 func restoreFact(to store) func(ctx context.Context, key string, data []byte) error {
 	return func(ctx context.Context, key string, data []byte) error {
+		ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
+		defer cancel()
 		if name, ok := strings.CutPrefix(key, spaceFact); ok {
-			ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
-			defer cancel()
 			if err := to.CreateSpace(ctx, name, data); !errors.Is(err, shortcode.ErrSpaceExists) {
 				return err
 			}
 		}
+		name, isReuse := strings.CutPrefix(key, reuseFact)
 		// A note can come to ZooKeeper, which has no stored codes, from the database that it replaced.
-		db, isDatabase := to.(database)
-		if name, ok := strings.CutPrefix(key, reuseFact); ok && isDatabase {
-			return retireLostCodes(ctx, db, name, data)
+		rows, isDatabase := to.Base().(base.Rows)
+		var r reuse
+		if !isReuse || !isDatabase || json.Unmarshal(data, &r) != nil {
+			return nil
 		}
-		return nil
+		// The value is lost with the reuse, but the codes rest for as long as they would have lived.
+		return rows.RetireCodes(ctx, name, r.Numbers, r.EndsMs)
 	}
-}
-
-// retireLostCodes revokes the reused codes whose new value the store has lost, and keeps them from
-// being reused again for as long as they would have lived.
-func retireLostCodes(ctx context.Context, db database, space string, fact []byte) error {
-	var r reuse
-	if err := json.Unmarshal(fact, &r); err != nil {
-		return err
-	}
-	var lost []base.Code
-	for _, number := range r.Numbers {
-		ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
-		value, err := db.CodeValue(ctx, space, number)
-		cancel()
-		switch {
-		case err == nil && crc32.ChecksumIEEE(value) == r.ValueSum:
-		case err == nil, errors.Is(err, shortcode.ErrExpired), errors.Is(err, shortcode.ErrRevoked), errors.Is(err, shortcode.ErrUnknownCode):
-			lost = append(lost, base.Code{Number: number, EndsMs: r.EndsMs, Revoked: true})
-		default:
-			return err
-		}
-	}
-	if len(lost) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
-	defer cancel()
-	return db.Base().(base.Rows).LoadCodes(ctx, space, lost)
 }

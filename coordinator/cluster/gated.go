@@ -91,7 +91,7 @@ func (g gatedDatabase) ReuseCodes(ctx context.Context, space string, count int, 
 		if numbers, err = g.db.ReuseCodes(ctx, space, count, cooldown, value, ttl); err != nil {
 			return nil, err
 		}
-		return encodeReuse(numbers, value, ttl), nil
+		return encodeReuse(numbers, ttl), nil
 	})
 	if err != nil {
 		return nil, explainFence(err)

@@ -125,6 +125,32 @@ func (b baseStore) LoadCodes(ctx context.Context, space string, codes []base.Cod
 	})
 }
 
+// retireCodesScript takes an end, and then numbers. A revoked code's end is only its score, which
+// GT keeps from falling. Redis before 6.2 lacks that option.
+var retireCodesScript = newLua(vaultPrelude + `
+local ends = ARGV[1]
+for i = 2, #ARGV do
+	local state = look(ARGV[i])[1]
+	if state == 'revoked' or state == 'expired' and (ends == 'never' or tonumber(string.match(get(ARGV[i]), '^%d+')) < tonumber(ends)) then
+		if ends == 'never' then
+			redis.call('ZREM', KEYS[2], ARGV[i])
+		elseif type(redis.pcall('ZADD', KEYS[2], 'XX', 'GT', ends, ARGV[i])) == 'table' then
+			redis.call('ZADD', KEYS[2], 'XX', ends, ARGV[i])
+		end
+		set(ARGV[i], 'revoked:')
+	end
+end
+return {}`)
+
+func (b baseStore) RetireCodes(ctx context.Context, space string, numbers []int64, endsMs int64) error {
+	args := []string{endText(endsMs)}
+	for _, number := range numbers {
+		args = append(args, strconv.FormatInt(number, 10))
+	}
+	_, err := b.store.writeOn(ctx, retireCodesScript, vaultKeys(space), args...)
+	return err
+}
+
 // readEntriesScript answers with seven texts for each of its keys that exists. Redis before 7 has
 // no PEXPIRETIME, and there the expiry can be a few milliseconds late.
 var readEntriesScript = newLua(`

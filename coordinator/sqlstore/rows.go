@@ -151,6 +151,17 @@ func (b baseStore) LoadCodes(ctx context.Context, space string, codes []base.Cod
 	})
 }
 
+func (b baseStore) RetireCodes(ctx context.Context, space string, numbers []int64, endsMs int64) error {
+	return b.store.transactAttached(ctx, vaultTables, writing, func(t *transaction) error {
+		const retire = "UPDATE firn_codes SET ends_ms = ?, is_revoked = TRUE, data = ? " +
+			"WHERE space = ? AND ends_ms < ? AND (is_revoked OR ends_ms <= {now_ms}) AND number IN ("
+		for batch := range slices.Chunk(slices.Sorted(slices.Values(numbers)), maxListed) {
+			t.exec(retire+listOf("?", len(batch))+")", withList(batch, endsMs, notNull(nil), space, endsMs)...)
+		}
+		return nil
+	})
+}
+
 func (b baseStore) LoadKeys(ctx context.Context, keys []base.Key) error {
 	return base.Load(keys, func(keys []base.Key) error {
 		var rows [][]any

@@ -180,7 +180,12 @@ func ListSpaces(ctx context.Context, catalog Catalog) ([]Usage, error) {
 			return nil, err
 		}
 		space.Format.Key = Key{}
-		usages = append(usages, Usage{space, tag.Next})
+		// A recovery may have moved the counter of any space, also past its end.
+		usage := Usage{space, min(tag.Next, space.end())}
+		if space.Kind == KindEncoded {
+			usage.Reserved = 0
+		}
+		usages = append(usages, usage)
 	}
 	return usages, unreadable
 }

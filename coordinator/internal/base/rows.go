@@ -25,6 +25,9 @@ type Lister interface {
 type Rows interface {
 	EachCode(ctx context.Context, space string, visit func(Code) error) error
 	LoadCodes(ctx context.Context, space string, codes []Code) error
+	// RetireCodes revokes those of the codes that have ended, and moves their ends on to endsMs. It
+	// changes no code that is live, and no end that is later already.
+	RetireCodes(ctx context.Context, space string, numbers []int64, endsMs int64) error
 
 	// EachKey leaves out the keys that are past their retention.
 	EachKey(ctx context.Context, visit func(Key) error) error

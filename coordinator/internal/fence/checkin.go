@@ -15,8 +15,8 @@ const (
 	// in all. A large one checks in once a heartbeat for each holder.
 	periodPerHolder = 200 * time.Millisecond
 	shortestPeriod  = 500 * time.Millisecond
-	// maxWitnesses bounds the peers that a newcomer looks at.
-	maxWitnesses = 64
+	// maxPeersAwaited bounds the peers that a newcomer looks at.
+	maxPeersAwaited = 64
 	// maxPruned bounds the keys that one Step deletes.
 	maxPruned = 16
 )
@@ -25,8 +25,8 @@ var errLeft = errors.New("this process has stopped using the store")
 
 // admission is a newcomer's wait for a peer to check in after it.
 type admission struct {
-	witnesses map[string]int64 // the last check-in of each, by key; nil before the first look
-	giveUpAt  time.Duration
+	peers    map[string]int64 // the last check-in of each, by key; nil before the first look
+	giveUpAt time.Duration
 }
 
 // peers is what a holder keeps of its last look at the roll.
@@ -54,7 +54,7 @@ func (w *Watch) period() time.Duration {
 // checkIn rewrites the holder's key, which the store showed as stored. It is also how a holder
 // joins the roll and signs a fence.
 func (w *Watch) checkIn(ctx context.Context, stored holder) error {
-	w.inStep = false
+	w.keyIsCurrent = false
 	period := w.period()
 	silence := 2*period + w.settings.Grace/4
 	h := holder{
@@ -72,7 +72,7 @@ func (w *Watch) checkIn(ctx context.Context, stored holder) error {
 		return err
 	}
 
-	w.self, w.inStep = parseHolder(item), true
+	w.self, w.keyIsCurrent = parseHolder(item), true
 	w.locked(func() {
 		w.ownKey, w.ownVersion, w.silentAfter = item.Key, item.Version, sentAt+silence
 		w.settled = w.suspicion == ""
@@ -83,35 +83,35 @@ func (w *Watch) checkIn(ctx context.Context, stored holder) error {
 	return nil
 }
 
-// awaitWitness admits a holder that has joined the roll, once a peer has checked in after it. If
+// awaitPeer admits a holder that has joined the roll, once a peer has checked in after it. If
 // the store then forgets this holder, that peer misses a write, and the fence waits for the grace.
 //
 // The wait also gives running peers the time to notice a restore that changed no incarnation.
-func (w *Watch) awaitWitness(ctx context.Context) error {
+func (w *Watch) awaitPeer(ctx context.Context) error {
 	var admitted bool
 	if w.locked(func() { admitted = w.admitted }); admitted {
 		return nil
 	}
-	witnessed, err := w.isWitnessed(ctx)
-	if err != nil || !witnessed {
+	seen, err := w.hasPeerCheckedIn(ctx)
+	if err != nil || !seen {
 		return err
 	}
 	w.locked(func() { w.admitted = true })
 	return w.checkIn(ctx, w.self) // from now on, newcomers wait for this holder
 }
 
-func (w *Watch) isWitnessed(ctx context.Context) (bool, error) {
+func (w *Watch) hasPeerCheckedIn(ctx context.Context) (bool, error) {
 	a := &w.admission
 	if w.Store.Local() {
 		return true, nil
 	}
-	if a.witnesses != nil {
-		reading, err := w.Store.Get(ctx, slices.Sorted(maps.Keys(a.witnesses))...)
+	if a.peers != nil {
+		reading, err := w.Store.Get(ctx, slices.Sorted(maps.Keys(a.peers))...)
 		if err != nil {
 			return false, err
 		}
 		for _, item := range reading.Items {
-			if parseHolder(item).CheckIn > a.witnesses[item.Key] {
+			if parseHolder(item).CheckIn > a.peers[item.Key] {
 				return true, nil
 			}
 		}
@@ -123,15 +123,15 @@ func (w *Watch) isWitnessed(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	w.countPeers(holders)
-	a.witnesses = map[string]int64{}
+	a.peers = map[string]int64{}
 	var longestMs int64
 	for _, h := range holders {
-		if h.isWitness() && h.id != w.self.id && len(a.witnesses) < maxWitnesses {
-			a.witnesses[h.item.Key], longestMs = h.CheckIn, max(longestMs, h.PeriodMs)
+		if h.isEstablished() && h.id != w.self.id && len(a.peers) < maxPeersAwaited {
+			a.peers[h.item.Key], longestMs = h.CheckIn, max(longestMs, h.PeriodMs)
 		}
 	}
 	a.giveUpAt = w.Clock.Elapsed() + min(time.Duration(longestMs)*time.Millisecond, w.settings.Grace) + w.settings.Grace/10
-	return len(a.witnesses) == 0, nil
+	return len(a.peers) == 0, nil
 }
 
 func (w *Watch) countPeers(holders []holder) {
@@ -201,5 +201,8 @@ func (w *Watch) Leave(ctx context.Context) error {
 	if w.locked(func() { usable, w.refusal = w.refusal == nil && w.ownVersion != 0, errLeft }); !usable {
 		return nil
 	}
-	return w.CatchUp(ctx)
+	if err := w.CatchUp(ctx); err != nil {
+		return err
+	}
+	return w.workOffBacklog(ctx)
 }

@@ -14,14 +14,14 @@ import (
 const (
 	stateV1 = `{"format":1,"store":"k3","incarnation":"run","phase":"in_doubt","generation":9,"workersFenced":true,"floor":5,"dropBuffers":9,` +
 		`"incident":{"first":8,"reason":"why","raisedBy":"web","raisedAt":7,"historyEnd":3,"roll":["h1"],"idle":true,"reach":60,` +
-		`"lost":{"from":3,"until":4},"forOperator":true,"lifter":"p1","skipped":"orders","movedTo":"redis://new"}}`
+		`"lost":{"from":3,"until":4},"forOperator":true,"lifter":"p1","skipped":"orders","takeovers":1,"movedTo":"redis://new"}}`
 	holderV1 = `{"format":1,"name":"web","process":"p1","checkIn":12,"admitted":true,"stopped":true,"period":500,"silence":4750,"reach":60,` +
-		`"signed":9,"lost":{"from":3,"until":4},"unsure":true,"knew":true}`
+		`"signed":8,"reclaiming":9,"keptCheckIn":10,"lost":{"from":3,"until":4},"unsure":true,"witness":true}`
 	noteV1 = `{"format":1,"name":"web","job":"leases","address":"redis://old","store":"k3","cluster":"c1","holder":"h1","generation":9,` +
 		`"checkIn":12,"checkInAt":4,"joinedAt":1,"boot":"b1","closed":true,"unsure":true,` +
 		`"claims":{"7":{"worker":7,"token":"t","serial":2,"version":3,"from":1,"until":99}},` +
-		`"marks":{"orders":{"name":"orders","next":1001,"step":1000,"delta":2,"remainder":1,"strict":true,"first":1,"bound":3001,"unsure":true,"checkIn":11}},` +
-		`"facts":[{"key":"space/s","data":"e30=","checkIn":10,"passing":true}]}`
+		`"marks":{"orders":{"name":"orders","next":1001,"step":1000,"delta":2,"remainder":1,"strict":true,"first":1,"bound":3001,"upToBound":true,"checkIn":11}},` +
+		`"facts":[{"key":"space/s","data":"e30=","checkIn":10,"evictable":true}]}`
 )
 
 func checksummed(body string) []byte {

@@ -2,9 +2,13 @@ package fence
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
+
+// maxDoublings bounds the growth of the patience with a lifter.
+const maxDoublings = 4
 
 // wait is how long a holder has watched a fence. Time in which the store did not answer it does not
 // count, as the others may not have been able to reclaim then.
@@ -12,18 +16,24 @@ type wait struct {
 	total time.Duration
 	// unchanged is since the state was last written, and shows if the lifter has died.
 	unchanged time.Duration
-	begun     bool
+	// countedUntil is by Clock.Elapsed. It is 0 at first, and after a Step that failed.
+	countedUntil time.Duration
 }
 
 // lift takes a fence as far towards open as the signatures allow.
 func (w *Watch) lift(ctx context.Context, s State) error {
-	if w.wait.begun {
-		passed := min(w.Clock.Elapsed()-w.lastStepAt, 2*w.period())
+	now := w.Clock.Elapsed()
+	if w.wait.countedUntil != 0 {
+		// A longer gap was a pause of this process, which says nothing of the store.
+		passed := min(now-w.wait.countedUntil, max(2*w.period(), w.settings.Grace/4))
 		w.wait.total, w.wait.unchanged = w.wait.total+passed, w.wait.unchanged+passed
 	}
-	w.wait.begun = true
+	w.wait.countedUntil = now
 	if s.Phase == InDoubt && s.Lifter == "" && !w.isLookDue() {
 		return nil
+	}
+	if err := w.recheck(ctx, s); err != nil {
+		return err
 	}
 	holders, err := readHolders(ctx, w.Store)
 	if err != nil {
@@ -44,8 +54,12 @@ func (w *Watch) lift(ctx context.Context, s State) error {
 	case s.Lifter == w.process:
 		s.Lost = t.lost
 		return w.applyMargins(ctx, s, t)
-	case s.Lifter == "" || w.wait.unchanged > w.settings.Grace/2:
+	case s.Lifter == "":
 		s.Lifter = w.process
+		return w.change(ctx, s)
+	case w.wait.unchanged > max(w.settings.Grace/2, 2*callTimeout)<<min(s.Takeovers, maxDoublings):
+		// The patience doubles, so that on a slow store two holders do not depose each other for ever.
+		s.Lifter, s.Takeovers = w.process, s.Takeovers+1
 		return w.change(ctx, s)
 	}
 	return nil
@@ -57,14 +71,14 @@ func (w *Watch) applyMargins(ctx context.Context, s State, t tally) error {
 	switch {
 	case s.WorkersFenced:
 		if w.workers != nil {
-			floorMs, err := w.workers.SetAside(s.guarding(ctx), s)
+			floorMs, err := w.workers.SetAside(s.guarding(ctx), s, t.unsigned)
 			if err != nil {
 				return err
 			}
 			s.FloorMs = max(s.FloorMs, floorMs)
 		}
 		if s.WorkersFenced = false; s.Phase == Open { // an operator has done the rest
-			s.Lifter = ""
+			s = s.lifted()
 		}
 		return w.change(ctx, s)
 	case t.doubt(s) != "":
@@ -80,12 +94,12 @@ func (w *Watch) applyMargins(ctx context.Context, s State, t tally) error {
 			next++
 		}
 		page := names[next:min(next+tagsPerPage, len(names))]
-		if _, err := skip(s.guarding(ctx), w.Store, w.Counters, s, page, Margin, true); err != nil {
+		jumps, err := skipper{w.Store, w.Counters, s, Margin}.skip(s.guarding(ctx), page, w.timeSlice())
+		if len(jumps) > 0 && next+len(jumps) < len(names) {
+			s.Skipped = page[len(jumps)-1]
+			return errors.Join(err, w.change(ctx, s))
+		} else if err != nil {
 			return err
-		}
-		if next+len(page) < len(names) {
-			s.Skipped = page[len(page)-1]
-			return w.change(ctx, s)
 		}
 	}
 	w.peers.untidy = true
@@ -95,7 +109,7 @@ func (w *Watch) applyMargins(ctx context.Context, s State, t tally) error {
 func (w *Watch) change(ctx context.Context, s State) error {
 	s, err := s.write(ctx, w.Store)
 	if err != nil {
-		w.inStep = false // it may have landed
+		w.keyIsCurrent = false // it may have landed
 		return err
 	}
 	w.observe(s)

@@ -3,6 +3,7 @@ package fence
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -22,8 +23,8 @@ func (o *Operator) Seal(ctx context.Context, movedTo string, grace time.Duration
 				return false, &FencedError{Store: o.Address, Message: "no node has run since the store was recovered; start one first"}
 			}
 			*s = s.raised(o.alarm("an operator has moved the store"), holders)
-			if s.Idle {
-				s.Roll = nil // nobody who could be granted anything is running
+			if last, ok := lastToStop(holders); ok { // which can be granted nothing more
+				s.Roll = slices.DeleteFunc(s.Roll, func(id string) bool { return id == last.id })
 			}
 		case Fenced, InDoubt:
 			return false, fencedError(o.Address, *s, tallyOf(*s, holders))

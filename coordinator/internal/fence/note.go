@@ -13,8 +13,8 @@ import (
 const (
 	// maxClaims is twice what a process can hold at once.
 	maxClaims = 1024
-	// maxPassingBytes bounds the facts that are kept only while there is room.
-	maxPassingBytes = 4 << 20
+	// maxEvictableBytes bounds the facts that are kept only while there is room.
+	maxEvictableBytes = 4 << 20
 )
 
 // note is what a holder was granted. It grants nothing itself: a successor can only raise the store
@@ -61,7 +61,7 @@ type Claim struct {
 	UntilMs int64 `json:"until"`
 }
 
-// mark is how far a holder has reserved from a counter.
+// mark is a high-water mark: how far a holder has reserved from a counter.
 type mark struct {
 	markedTag
 	// First is where the counter stood before the holder's first reservation.
@@ -69,8 +69,8 @@ type mark struct {
 	// Bound is synced before anything below it is used. It runs a step ahead on a strict counter,
 	// which would otherwise wait for the disk at every request.
 	Bound int64 `json:"bound"`
-	// Unsure means that the holder may have reserved up to Bound.
-	Unsure bool `json:"unsure,omitempty"`
+	// UpToBound means that the note has lost its end, so that the holder may have reserved that far.
+	UpToBound bool `json:"upToBound,omitempty"`
 	// CheckIn was the last to be sent. If the store has a later one, it has this reservation too.
 	CheckIn int64 `json:"checkIn"`
 }
@@ -87,10 +87,10 @@ type markedTag struct {
 
 // fact is a write that only the process's owner knows how to put back.
 type fact struct {
-	Key     string `json:"key"`
-	Data    []byte `json:"data"`
-	CheckIn int64  `json:"checkIn"` // as in a mark
-	Passing bool   `json:"passing,omitempty"`
+	Key       string `json:"key"`
+	Data      []byte `json:"data"`
+	CheckIn   int64  `json:"checkIn"` // as in a mark
+	Evictable bool   `json:"evictable,omitempty"`
 }
 
 // notes is a holder's note, with the changes that its file does not have yet.
@@ -100,7 +100,7 @@ type notes struct {
 	// dirty is set by any change, mustSync by one that a grant waits for, and rewrite by one that
 	// cannot be appended.
 	dirty, mustSync, rewrite bool
-	passingBytes             int
+	evictableBytes           int
 }
 
 // merge applies a later entry of the file.
@@ -131,7 +131,7 @@ func (n *notes) startOver(id string, keepCounters bool) {
 	if keepCounters {
 		fresh.Marks, fresh.Facts = n.Marks, n.Facts
 	}
-	*n = notes{note: fresh, rewrite: true, passingBytes: passingBytes(fresh.Facts)}
+	*n = notes{note: fresh, rewrite: true, evictableBytes: evictableBytes(fresh.Facts)}
 }
 
 func (n *notes) checkedIn(self holder, s State, joined bool) {
@@ -179,7 +179,7 @@ func (n *notes) forgetMark(name string) {
 }
 
 func (n *notes) addFact(f fact) {
-	if !f.Passing {
+	if !f.Evictable {
 		i := slices.IndexFunc(n.Facts, func(known fact) bool { return known.Key == f.Key })
 		if i >= 0 && bytes.Equal(n.Facts[i].Data, f.Data) {
 			return
@@ -188,21 +188,21 @@ func (n *notes) addFact(f fact) {
 		}
 	}
 	n.add(note{Facts: []fact{f}}, true)
-	if n.passingBytes += passingBytes([]fact{f}); n.passingBytes > maxPassingBytes {
+	if n.evictableBytes += evictableBytes([]fact{f}); n.evictableBytes > maxEvictableBytes {
 		n.Facts = slices.DeleteFunc(n.Facts, func(old fact) bool {
-			drop := old.Passing && n.passingBytes > maxPassingBytes*3/4
+			drop := old.Evictable && n.evictableBytes > maxEvictableBytes*3/4
 			if drop {
-				n.passingBytes -= passingBytes([]fact{old})
+				n.evictableBytes -= evictableBytes([]fact{old})
 			}
 			return drop
 		})
 	}
 }
 
-func passingBytes(facts []fact) (total int) {
+func evictableBytes(facts []fact) (total int) {
 	const overhead = 64
 	for _, f := range facts {
-		if f.Passing {
+		if f.Evictable {
 			total += overhead + len(f.Key) + len(f.Data)
 		}
 	}

@@ -84,7 +84,7 @@ func (w *Watch) loadNote() error {
 		if old.Store != "" && (torn || !old.Closed && (boot == "" || boot != old.Boot)) {
 			old.Unsure = true
 			for name, m := range old.Marks {
-				m.Unsure = true
+				m.UpToBound = true
 				old.Marks[name] = m
 			}
 		}
@@ -93,7 +93,7 @@ func (w *Watch) loadNote() error {
 		old.Holder = w.NewID()
 	}
 	old.Format, old.Name, old.Job, old.Boot, old.Closed = format, w.settings.Name, w.settings.Job, boot, false
-	w.notes = notes{note: old, passingBytes: passingBytes(old.Facts)}
+	w.notes = notes{note: old, evictableBytes: evictableBytes(old.Facts)}
 	return nil
 }
 

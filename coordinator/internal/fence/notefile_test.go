@@ -77,7 +77,7 @@ func TestANoteStaysSmallPrivateAndWhole(t *testing.T) {
 	if err != nil || info.Size() > 2*compactFromBytes || info.Mode().Perm() != 0o600 {
 		t.Fatalf("the note is %+v, %v", info, err)
 	}
-	if m := holderIn(t, dir, "a", "here").notes.Marks["orders"]; m.Next != 5001 || m.First != 1 || m.Unsure {
+	if m := holderIn(t, dir, "a", "here").notes.Marks["orders"]; m.Next != 5001 || m.First != 1 || m.UpToBound {
 		t.Errorf("a successor in the same boot reads %+v", m)
 	}
 }
@@ -103,20 +103,20 @@ func TestATornNoteIsUnsureAndADamagedOneSignsForNobody(t *testing.T) {
 				t.Fatal(err)
 			}
 			next := holderIn(t, dir, "a", "here").notes
-			if (next.Holder == w.notes.Holder) != c.sameHolder || len(next.Marks) != 2 || !next.Marks["tag0"].Unsure {
+			if (next.Holder == w.notes.Holder) != c.sameHolder || len(next.Marks) != 2 || !next.Marks["tag0"].UpToBound {
 				t.Errorf("the successor has %+v", next.note)
 			}
 		})
 	}
 }
 
-func TestPassingFactsAreBounded(t *testing.T) {
+func TestEvictableFactsAreBounded(t *testing.T) {
 	var n notes
 	n.addFact(fact{Key: "space/s", Data: []byte("kept")})
 	for range 1000 {
-		n.addFact(fact{Key: "reuse/s", Data: make([]byte, 8000), Passing: true})
+		n.addFact(fact{Key: "reuse/s", Data: make([]byte, 8000), Evictable: true})
 	}
-	if size := passingBytes(n.Facts); size > maxPassingBytes || size < maxPassingBytes/2 || n.Facts[0].Key != "space/s" {
+	if size := evictableBytes(n.Facts); size > maxEvictableBytes || size < maxEvictableBytes/2 || n.Facts[0].Key != "space/s" {
 		t.Errorf("%d bytes are kept, and the first fact is %s", size, n.Facts[0].Key)
 	}
 }

@@ -12,9 +12,9 @@ import (
 // compare holds the store against what this holder remembers of it. It raises a fence if need be,
 // answers any fence that is new to the holder, and checks in.
 func (w *Watch) compare(ctx context.Context) error {
-	w.inStep = false
+	w.keyIsCurrent = false
 	s, own, err := w.read(ctx)
-	if errors.Is(err, base.ErrNoTable) && !w.contacted {
+	if errors.Is(err, base.ErrNoTable) && !w.noteCompared {
 		w.goUnprotected(err)
 		return nil
 	} else if err != nil {
@@ -33,7 +33,7 @@ func (w *Watch) compare(ctx context.Context) error {
 		s, err = w.raise(ctx, s, alarm{
 			reason: fmt.Sprintf("the store's server or data was replaced: its incarnation is %q and was %q", s.present, s.Incarnation),
 		})
-	case suspicion != "" && s.Generation <= answered:
+	case suspicion != "" && s.Generation <= max(answered, w.signature.Reclaiming):
 		s, err = w.raise(ctx, s, alarm{reason: suspicion, late: true})
 	case s.needsRecording():
 		s.Store, s.Incarnation = cmp.Or(s.Store, w.NewID()), s.present
@@ -44,12 +44,13 @@ func (w *Watch) compare(ctx context.Context) error {
 	}
 
 	w.observe(s)
-	if s.Generation > answered || !w.contacted {
+	reclaiming := w.noteCompared && w.signature.Reclaiming == s.Generation && s.Phase != Open
+	if !reclaiming && (s.Generation > answered || !w.noteCompared) {
 		if err := w.answer(ctx, s, own, answered); err != nil {
 			return err
 		}
 	}
-	w.contacted = true
+	w.noteCompared = true
 	return w.checkIn(ctx, own)
 }
 
@@ -89,7 +90,7 @@ func (w *Watch) recognise(s State, own holder, cluster string) bool {
 		w.refusal = nil
 	}
 	sameCluster := cluster != "" && cluster == n.Cluster
-	if !w.contacted && n.Store != "" && n.Store != s.Store && !sameCluster {
+	if !w.noteCompared && n.Store != "" && n.Store != s.Store && !sameCluster {
 		// At the same address the store was wiped, and the counters' values are still in use somewhere.
 		n.startOver(w.NewID(), n.Address == w.Address)
 		return false
@@ -102,8 +103,8 @@ func (w *Watch) recognise(s State, own holder, cluster string) bool {
 		n.Holder, n.CheckIn, n.rewrite, w.ownVersion = w.NewID(), 0, true, 0
 		return false
 	}
-	if !w.contacted {
-		w.admitted = own.isWitness() // a predecessor was killed, and is still on the roll
+	if !w.noteCompared {
+		w.admitted = own.isEstablished() // a predecessor was killed, and is still on the roll
 	} else if !own.onRoll() {
 		w.admitted = false
 	}
@@ -139,7 +140,8 @@ func (w *Watch) lookForLoss(ctx context.Context, s State, own holder) error {
 		return nil
 	}
 	// Values may have been reserved since the last check-in.
-	evidence, err := w.findMissing(s.guarding(ctx), own, n.Store == "")
+	wiped := n.Store == ""
+	evidence, err := w.findMissing(s.guarding(ctx), w.marksSince(own.CheckIn, wiped), wiped)
 	if evidence != "" {
 		w.suspect(evidence)
 	}
@@ -160,13 +162,14 @@ func (w *Watch) raise(ctx context.Context, s State, a alarm) (State, error) {
 		s.Store = cmp.Or(s.Store, w.notes.Store, w.NewID())
 	})
 	if a.late {
-		a.lost = w.lossOrMoment()
+		a.lost = w.knownLoss()
 	}
 	return s.raised(a, holders).write(ctx, w.Store)
 }
 
-// lossOrMoment is for evidence that does not say how much time is lost.
-func (w *Watch) lossOrMoment() Span {
+// knownLoss returns the span that this holder has found lost. Where the evidence does not say how
+// much time that is, the span is the moment of the last check-in.
+func (w *Watch) knownLoss() Span {
 	if w.signature.Lost.any() {
 		return w.signature.Lost
 	}
@@ -192,7 +195,7 @@ func (w *Watch) observe(s State) {
 			w.fences++
 		}
 	}
-	if s.Phase == Open && !isNew && w.suspicion == "" {
+	if s.Phase == Open && !isNew && w.suspicion == "" && w.signature.Reclaiming == 0 {
 		w.signature = signature{Signed: w.signature.Signed}
 	}
 	if isNew && (s.Phase != Open || old.Exists()) || s.Phase != old.Phase && old.Exists() {

@@ -212,7 +212,7 @@ func (w *Watch) Readable(context.Context) error {
 // Remember notes a fact about the store that no counter shows, such as a code space's definition,
 // for Settings.Restore to put back after a loss. It replaces an earlier fact of that key.
 func (w *Watch) Remember(key string, data []byte) error {
-	w.locked(func() { w.notes.addFact(fact{Key: key, Data: data, CheckIn: w.attempts}) })
+	w.locked(func() { w.notes.addFact(fact{Key: key, Data: data, CheckIn: max(w.attempts, w.notes.CheckIn)}) })
 	return w.flushNote()
 }
 
@@ -223,5 +223,5 @@ func (w *Watch) DoAndRemember(ctx context.Context, key string, write func(contex
 	return w.do(ctx, NeedGrant, func(ctx context.Context) (err error) {
 		data, err = write(ctx)
 		return err
-	}, func(n *notes) { n.addFact(fact{Key: key, Data: data, CheckIn: w.attempts, Passing: true}) })
+	}, func(n *notes) { n.addFact(fact{Key: key, Data: data, CheckIn: w.attempts, Evictable: true}) })
 }

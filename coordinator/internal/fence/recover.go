@@ -34,7 +34,7 @@ func (o *Operator) Plan(ctx context.Context, s State, gap Gap) (jumps []Jump, _ 
 		return nil, err
 	}
 	for page := range slices.Chunk(names, tagsPerPage) {
-		planned, err := skip(ctx, o.Store, o.Counters, s, page, gap, false)
+		planned, err := skipper{o.Store, o.Counters, s, gap}.plan(ctx, page)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +98,8 @@ func (o *Operator) Recover(ctx context.Context, held State, gap Gap, moved func(
 		if err != nil {
 			return err
 		}
-		jumps, err := skip(s.guarding(ctx), o.Store, o.Counters, s, names[:min(tagsPerPage, len(names))], gap, true)
+		page := names[:min(tagsPerPage, len(names))]
+		jumps, err := skipper{o.Store, o.Counters, s, gap}.skip(s.guarding(ctx), page, func() bool { return true })
 		for _, jump := range jumps {
 			moved(jump)
 		}

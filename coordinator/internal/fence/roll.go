@@ -45,12 +45,16 @@ type holder struct {
 type signature struct {
 	// Signed is the generation that the holder has reclaimed in.
 	Signed int64 `json:"signed,omitempty"`
+	// Reclaiming is the generation for which it is still writing back, or 0. KeptCheckIn is then the
+	// last of its check-ins that the store had kept.
+	Reclaiming  int64 `json:"reclaiming,omitempty"`
+	KeptCheckIn int64 `json:"keptCheckIn,omitempty"`
 	// Lost is what it found missing.
 	Lost Span `json:"lost,omitzero"`
 	// Unsure means that it signed from a note that may lack its last check-ins.
 	Unsure bool `json:"unsure,omitempty"`
-	// Knew means that it had used the store before the fence.
-	Knew bool `json:"knew,omitempty"`
+	// Witness means that it had used the store before the fence, and so can tell what is lost.
+	Witness bool `json:"witness,omitempty"`
 }
 
 // parseHolder takes a value that it cannot read for a holder that never signs and never falls silent.
@@ -65,8 +69,8 @@ func parseHolder(item base.Item) holder {
 
 func (h holder) onRoll() bool { return h.item.Version != 0 && !h.Stopped }
 
-// isWitness reports whether newcomers wait for this holder's check-in.
-func (h holder) isWitness() bool { return h.onRoll() && h.Admitted }
+// isEstablished reports whether newcomers wait for this holder's check-in.
+func (h holder) isEstablished() bool { return h.onRoll() && h.Admitted }
 
 func readHolders(ctx context.Context, store base.Store) (holders []holder, _ error) {
 	for after := ""; ; {
@@ -119,9 +123,11 @@ func tallyOf(s State, holders []holder) tally {
 	for _, h := range holders {
 		if names[h.id] = h.Name; h.Signed == s.Generation {
 			signed[h.id], t.lost, t.unsure = true, t.lost.join(h.Lost), t.unsure || h.Unsure
-			if h.Knew {
+			if h.Witness {
 				t.witnesses = append(t.witnesses, h.Name)
 			}
+		} else if h.Reclaiming >= s.First && h.Reclaiming != 0 && !slices.Contains(s.Roll, h.id) {
+			t.unsigned = append(t.unsigned, h.Name) // the store had forgotten it, and it has come in time
 		}
 	}
 	for _, id := range s.Roll {

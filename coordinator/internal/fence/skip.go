@@ -24,13 +24,19 @@ type lostValues struct {
 	Format int `json:"format"`
 	// Kept is where the counter stood before any holder raised it.
 	Kept int64 `json:"kept"`
+	// From and To are the counter's jump, and are written before it is made. So a jump that is made
+	// again does not take the first for values that were missing.
+	From int64 `json:"from,omitempty"`
+	To   int64 `json:"to,omitempty"`
+
+	item base.Item
 }
 
 func lostKey(s State, tag string) string { return fmt.Sprintf("%s%d/%s", lostPrefix, s.First, tag) }
 
 // recordLoss must come before a counter is raised. The first holder to find it behind decides.
 func recordLoss(ctx context.Context, store base.Store, s State, tag string, kept int64) error {
-	_, err := store.Swap(ctx, lostKey(s, tag), 0, encode(lostValues{format, kept}))
+	_, err := store.Swap(ctx, lostKey(s, tag), 0, encode(lostValues{Format: format, Kept: kept}))
 	if errors.Is(err, base.ErrChanged) {
 		return nil
 	}
@@ -70,59 +76,100 @@ func sortedTagNames(ctx context.Context, counters segment.Source) ([]string, err
 	return names, err
 }
 
-// skip works out the jumps of a page of counters, and makes them if apply is set. After an error it
-// returns those that it has made.
-func skip(ctx context.Context, store base.Store, counters segment.Source, s State, names []string, gap Gap, apply bool) (jumps []Jump, _ error) {
-	kept, err := readKept(ctx, store, s, names)
+// skipper moves the counters of a fenced store on by a gap.
+type skipper struct {
+	store    base.Store
+	counters segment.Source
+	state    State
+	gap      Gap
+}
+
+// plan returns the jumps of a page of counters, and writes nothing.
+func (k skipper) plan(ctx context.Context, names []string) ([]Jump, error) {
+	return k.each(ctx, names, func() bool { return true }, k.planOne)
+}
+
+// skip makes the jumps of a page of counters, for as long as more allows. It returns those that it
+// has made, also after an error.
+func (k skipper) skip(ctx context.Context, names []string, more func() bool) ([]Jump, error) {
+	return k.each(ctx, names, more, k.skipOne)
+}
+
+func (k skipper) each(ctx context.Context, names []string, more func() bool, one func(context.Context, string, lostValues) (Jump, error)) (jumps []Jump, _ error) {
+	lost, err := k.readLost(ctx, names)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		jump := Jump{Tag: segment.Tag{Name: name}}
-		err := counters.UpdateTag(ctx, name, func(tag segment.Tag) (int64, error) {
-			delta := max(tag.Delta, 1) // a row of Leaf's may hold anything
-			jump = Jump{Tag: tag}
-			if from, ok := kept[name]; ok {
-				jump.Missing = max(tag.Next-from, 0) / delta
-			}
-			room := (math.MaxInt64 - max(tag.Next, 0)) / delta
-			if jump.To = tag.Next + min(max(gap(tag, jump.Missing), 0), room)*delta; apply {
-				return jump.To, nil
-			}
-			return tag.Next, nil
-		})
+	for i := 0; i < len(names) && more(); i++ {
+		jump, err := one(ctx, names[i], lost[names[i]])
 		if errors.Is(err, base.ErrIncompatible) || errors.Is(err, segment.ErrUnknownTag) {
-			jump.Damage = err
+			jump = Jump{Tag: segment.Tag{Name: names[i]}, Damage: err}
 		} else if err != nil {
-			return jumps, err
+			return jumps, fmt.Errorf("tag %.130q: %w", names[i], err)
 		}
 		jumps = append(jumps, jump)
 	}
 	return jumps, nil
 }
 
-// readKept returns where each counter that was found behind had stood.
-func readKept(ctx context.Context, store base.Store, s State, names []string) (map[string]int64, error) {
+func (k skipper) jumpOf(tag segment.Tag, lost lostValues) Jump {
+	delta, present := max(tag.Delta, 1), tag.Next // a row of Leaf's may hold anything
+	if lost.To != 0 && lost.To == tag.Next {
+		tag.Next = lost.From
+	}
+	jump := Jump{Tag: tag}
+	if lost.item.Version != 0 {
+		jump.Missing = max(tag.Next-lost.Kept, 0) / delta
+	}
+	room := (math.MaxInt64 - max(tag.Next, 0)) / delta
+	jump.To = max(tag.Next+min(max(k.gap(tag, jump.Missing), 0), room)*delta, present)
+	return jump
+}
+
+func (k skipper) planOne(ctx context.Context, name string, lost lostValues) (Jump, error) {
+	tag, err := segment.Read(ctx, k.counters, name)
+	if err != nil {
+		return Jump{}, err
+	}
+	return k.jumpOf(tag, lost), nil
+}
+
+func (k skipper) skipOne(ctx context.Context, name string, lost lostValues) (jump Jump, err error) {
+	if lost.item.Version != 0 {
+		if jump, err = k.planOne(ctx, name, lost); err != nil {
+			return Jump{}, err
+		}
+		lost.From, lost.To = jump.Tag.Next, jump.To
+		if _, err = k.store.Swap(ctx, lost.item.Key, lost.item.Version, encode(lost)); err != nil {
+			return Jump{}, err
+		}
+	}
+	err = k.counters.UpdateTag(ctx, name, func(tag segment.Tag) (int64, error) {
+		jump = k.jumpOf(tag, lost)
+		return jump.To, nil
+	})
+	return jump, err
+}
+
+// readLost returns, by name, what is recorded of the counters that were found behind.
+func (k skipper) readLost(ctx context.Context, names []string) (map[string]lostValues, error) {
 	// Holders reserve only from tags with valid names, and no others fit in a key.
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return segment.CheckName(name) != nil })
-	if s.Phase == Open || len(names) == 0 {
+	if k.state.Phase == Open || len(names) == 0 {
 		return nil, nil
 	}
 	keys := make([]string, len(names))
 	for i, name := range names {
-		keys[i] = lostKey(s, name)
+		keys[i] = lostKey(k.state, name)
 	}
-	reading, err := store.Get(ctx, keys...)
-	kept := map[string]int64{}
+	reading, err := k.store.Get(ctx, keys...)
+	found := map[string]lostValues{}
 	for i, item := range reading.Items {
-		var lost lostValues
-		if item.Version == 0 {
-			continue
-		}
-		if json.Unmarshal(item.Value, &lost) != nil || lost.Format != format {
+		lost := lostValues{item: item}
+		if item.Version != 0 && (json.Unmarshal(item.Value, &lost) != nil || lost.Format != format) {
 			return nil, unreadable(item)
 		}
-		kept[names[i]] = lost.Kept
+		found[names[i]] = lost
 	}
-	return kept, err
+	return found, err
 }

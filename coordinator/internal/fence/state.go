@@ -76,7 +76,9 @@ type Incident struct {
 	// Lifter is the one holder that applies the margins, and Skipped the last tag that it has moved.
 	Lifter  string `json:"lifter,omitempty"`
 	Skipped string `json:"skipped,omitempty"`
-	MovedTo string `json:"movedTo,omitempty"`
+	// Takeovers counts the lifters that were given up for dead.
+	Takeovers uint   `json:"takeovers,omitempty"`
+	MovedTo   string `json:"movedTo,omitempty"`
 }
 
 // Span is a time in which the store lost writes, by the store's clock. The zero Span is no loss.
@@ -201,7 +203,7 @@ func (s State) raised(a alarm, holders []holder) State {
 	if s.Phase == Open {
 		s.Incident = Incident{First: generation, Idle: true}
 		for _, h := range holders {
-			s.Idle = s.Idle && !h.isWitness()
+			s.Idle = s.Idle && !h.isEstablished()
 			s.HistoryEndMs = max(s.HistoryEndMs, h.item.WrittenMs)
 		}
 		if last, ok := lastToStop(holders); ok && s.Idle {
@@ -209,6 +211,14 @@ func (s State) raised(a alarm, holders []holder) State {
 		}
 	} else {
 		s.Lost, s.Roll = tallyOf(s, holders).lost, slices.Clone(s.Roll)
+		if !s.Idle && slices.ContainsFunc(holders, holder.isEstablished) {
+			// Those that signed and then stopped have nothing more to say.
+			for _, h := range holders {
+				if h.Stopped && h.Signed == s.Generation && !h.Unsure {
+					s.Roll = slices.DeleteFunc(s.Roll, func(id string) bool { return id == h.id })
+				}
+			}
+		}
 	}
 	for _, h := range holders {
 		if h.onRoll() && !slices.Contains(s.Roll, h.id) {
@@ -229,7 +239,10 @@ func (s State) raised(a alarm, holders []holder) State {
 
 // lifted returns the state without its fence. It keeps the incident for operators to read.
 func (s State) lifted() State {
-	s.Phase, s.Roll, s.Lifter, s.Skipped, s.ForOperator = Open, nil, "", "", false
+	s.Phase, s.Lifter, s.Skipped, s.ForOperator = Open, "", "", false
+	if !s.WorkersFenced {
+		s.Roll = nil
+	}
 	return s
 }
 

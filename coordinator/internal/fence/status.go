@@ -10,7 +10,7 @@ const timeFormat = "2006-01-02T15:04:05.000Z"
 
 // FencedError is the answer to a write that the store's state forbids.
 type FencedError struct {
-	// Message has the cause and the fix, and neither an address nor evidence, so any caller may see it.
+	// Message has the cause and the fix, and may name nodes. Any caller sees it, so it has no address.
 	Message string
 	// Store is the store's address.
 	Store string
@@ -50,7 +50,7 @@ type Status struct {
 
 func statusOf(address string, s State, t tally) Status {
 	status := Status{
-		Store: address, State: string(cmp.Or(s.Phase, Open)), Reason: s.Reason, Advice: advice(s, t),
+		Store: address, State: string(s.Phase), Reason: s.Reason, Advice: advice(s, t),
 		RaisedAt: timeOf(s.RaisedAtMs), MovedTo: s.MovedTo,
 	}
 	if s.Phase != Open {

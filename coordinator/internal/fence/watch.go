@@ -64,8 +64,9 @@ type Workers interface {
 	CheckCluster(ctx context.Context) (id string, err error)
 	// Reclaim writes back the workers that the process holds, and those that it or a predecessor held.
 	Reclaim(ctx context.Context, generation int64, noted []Claim) (Reclaimed, error)
-	// SetAside reserves the workers that may be in unknown hands, and returns the new State.FloorMs.
-	SetAside(ctx context.Context, s State) (floorMs int64, err error)
+	// SetAside reserves the workers that may be in unknown hands, such as those of the holders with
+	// the unsigned names, and returns the new State.FloorMs.
+	SetAside(ctx context.Context, s State, unsigned []string) (floorMs int64, err error)
 }
 
 // Reclaimed is what a process found when it wrote its workers back.
@@ -80,20 +81,22 @@ type Reclaimed struct {
 type Watch struct {
 	settings Settings
 	Environment
-	log     zerolog.Logger
-	process string
-	workers Workers // nil unless the store holds the leases
-	wake    func()
+	log, sparingLog zerolog.Logger
+	process         string
+	workers         Workers // nil unless the store holds the leases
+	wake            func()
 
 	// These belong to Step.
-	self      holder // as last written
-	attempts  int64  // of the last check-in that was sent, under mu
-	contacted bool   // the note has been compared with the store
-	inStep    bool   // the last check-in was acknowledged, so the next needs no read
-	signature signature
-	admission admission
-	peers     peers
-	wait      wait
+	self         holder // as last written
+	attempts     int64  // of the last check-in that was sent, under mu
+	noteCompared bool   // the note has been compared with the store
+	keyIsCurrent bool   // the last check-in was acknowledged, so the next needs no read
+	signature    signature
+	backlog      backlog
+	rechecked    int // marks, in this pass
+	admission    admission
+	peers        peers
+	wait         wait
 
 	// mu is never held across a call to the store or the disk.
 	mu sync.Mutex
@@ -135,8 +138,10 @@ func New(settings Settings, env Environment) (*Watch, error) {
 	settings.Grace = cmp.Or(settings.Grace, DefaultGrace)
 	w := &Watch{
 		settings: settings, Environment: env, process: env.NewID(), wake: func() {},
-		log: settings.Log.With().Str("store", env.Address).Logger(),
+		standing: standing{state: State{Phase: Open}},
+		log:      settings.Log.With().Str("store", env.Address).Logger(),
 	}
+	w.sparingLog = w.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
 	if err := w.loadNote(); err != nil {
 		return nil, err
 	}
@@ -147,26 +152,33 @@ func New(settings Settings, env Environment) (*Watch, error) {
 // the leases. It must come before any other use.
 func (w *Watch) Attach(workers Workers, wake func()) { w.workers, w.wake = workers, wake }
 
-// Step does one round with the store, and returns the pause before the next.
+// Step does one round with the store, and returns the pause before the next. It fails only if the
+// holder could not check in, so that trouble with one counter keeps no lease from being renewed.
 func (w *Watch) Step(ctx context.Context) (pause time.Duration, err error) {
 	w.locked(func() { w.stepsBegun++ })
+	var followUpErr error
 	if err = w.CatchUp(ctx); err == nil && w.Protects() {
-		err = w.followUp(ctx)
+		followUpErr = w.followUp(ctx)
 	}
-	if lostRace(err) {
-		w.inStep, err = false, nil
+	if lostRace(err) || lostRace(followUpErr) {
+		w.keyIsCurrent, err, followUpErr = false, nil, nil
 	}
 	if err != nil {
-		w.peers.seen = nil // a store that did not answer this holder may not have answered the others
+		// A store that did not answer this holder may not have answered the others.
+		w.peers.seen, w.wait.countedUntil = nil, 0
 	}
 	w.locked(func() { w.stepsEnded, w.lastStepAt, w.lastError = w.stepsBegun, w.Clock.Elapsed(), err })
+	if followUpErr != nil && ctx.Err() == nil {
+		w.sparingLog.Warn().Err(followUpErr).Msg("cannot finish the fence's work in the store, and will keep trying")
+		return w.period(), nil
+	}
 	return w.pause(), err
 }
 
-// CatchUp checks in, after doing whatever the store's state asks of this holder.
+// CatchUp checks in, after comparing the store with what this holder remembers if there is a need to.
 func (w *Watch) CatchUp(ctx context.Context) error {
 	var settled bool
-	if w.locked(func() { settled = w.settled }); settled && w.inStep {
+	if w.locked(func() { settled = w.settled }); settled && w.keyIsCurrent {
 		if err := w.checkIn(ctx, w.self); !lostRace(err) {
 			return err
 		}
@@ -179,9 +191,12 @@ func (w *Watch) CatchUp(ctx context.Context) error {
 	return err
 }
 
-// followUp does what a holder does for the others.
+// followUp does the work that may take more than one Step.
 func (w *Watch) followUp(ctx context.Context) error {
-	if err := w.awaitWitness(ctx); err != nil {
+	if err := w.awaitPeer(ctx); err != nil {
+		return err
+	}
+	if err := w.workOffBacklog(ctx); err != nil {
 		return err
 	}
 	switch s := w.State(); {
@@ -202,7 +217,7 @@ func (w *Watch) pause() time.Duration {
 	switch {
 	case w.unprotected:
 		return w.settings.Heartbeat
-	case !w.inStep, !w.admitted, w.state.Lifter == w.process, w.isFenceYoung():
+	case !w.keyIsCurrent, !w.admitted, w.signature.Reclaiming != 0, w.state.Lifter == w.process, w.isFenceYoung():
 		return period / 10
 	}
 	return period

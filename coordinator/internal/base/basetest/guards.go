@@ -107,6 +107,7 @@ func (s *suite) writes(entry coordinator.Entry) calls {
 		writes["Claim"] = func(ctx context.Context) error { return errOf(db.Claim(ctx, keyNamed("new"), claimWith("token"))) }
 		writes["Finish"] = func(ctx context.Context) error { return db.Finish(ctx, keyNamed("to finish"), "token", nil, time.Hour) }
 		writes["Abandon"] = func(ctx context.Context) error { return db.Abandon(ctx, keyNamed("to abandon"), "token") }
+		writes["RetireCodes"] = func(ctx context.Context) error { return s.rows.RetireCodes(ctx, space, []int64{9}, 1) }
 		writes["LoadCodes"] = func(ctx context.Context) error {
 			return s.rows.LoadCodes(ctx, space, []base.Code{{Number: 9, EndsMs: base.Never}})
 		}

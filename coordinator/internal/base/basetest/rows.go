@@ -89,6 +89,30 @@ func codesRoundTrip(s *suite) {
 	}
 }
 
+func retiringCodes(s *suite) {
+	nowMs := s.nowMs()
+	codes := []base.Code{
+		{Number: 1, EndsMs: nowMs + hourMs/2, Value: []byte("live")},
+		{Number: 2, EndsMs: nowMs - hourMs, Value: []byte("expired")},
+		{Number: 3, EndsMs: nowMs - hourMs, Revoked: true, Value: []byte{}},
+		{Number: 4, EndsMs: nowMs + 2*hourMs, Revoked: true, Value: []byte{}},
+		{Number: 5, EndsMs: base.Never, Revoked: true, Value: []byte{}},
+	}
+	all := []int64{1, 2, 3, 4, 5, 6}
+	s.check(s.rows.LoadCodes(s.ctx, space, codes))
+	s.check(s.rows.RetireCodes(s.ctx, space, all, nowMs-2*hourMs))
+	wantRows(s, s.codes(), codes)
+
+	s.check(s.rows.RetireCodes(s.ctx, space, all, nowMs+hourMs))
+	codes[1] = base.Code{Number: 2, EndsMs: nowMs + hourMs, Revoked: true, Value: []byte{}}
+	codes[2].EndsMs = nowMs + hourMs
+	wantRows(s, s.codes(), codes)
+
+	s.check(s.rows.RetireCodes(s.ctx, space, []int64{2}, base.Never))
+	codes[1].EndsMs = base.Never
+	wantRows(s, s.codes(), codes)
+}
+
 func keysRoundTrip(s *suite) {
 	wantRows(s, s.keys(), nil)
 	s.check(s.rows.LoadKeys(s.ctx, nil))
