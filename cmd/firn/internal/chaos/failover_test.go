@@ -5,7 +5,20 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/firn-id/firn/coordinator/storetest"
 )
+
+func TestSixFailovers(t *testing.T) {
+	tallies, err := runFailovers(t.Context(), options{failovers: 6, seed: 1, progress: t.Output()})
+	printFailovers(t.Output(), tallies)
+	storetest.Require(t, err)
+	for _, tally := range tallies {
+		if tally.incidents[lossyPromotion] != 2 || tally.refusals["store_fenced"] == 0 {
+			t.Errorf("the load on %s did not meet two losses: %v, %v", tally.database, tally.incidents, tally.refusals)
+		}
+	}
+}
 
 func TestPlantedRepeatOfACodeFailsTheRun(t *testing.T) {
 	tally := newFailoverTally("Redis")

@@ -35,3 +35,12 @@ func testBacklogAppliedWhileFenced(t *testing.T) {
 	must(t, replica.ApplyBacklog())
 	f.awaitRecovery(append(nodes, f.launch(f.node("newcomer")))...)
 }
+
+// testBacklogAppliedAfterTheFence lets the backlog write old rows over what the nodes have reclaimed.
+func testBacklogAppliedAfterTheFence(t *testing.T) {
+	f, replica, nodes := promoteWithBacklog(t)
+	f.awaitRecovery(nodes...)
+	must(t, replica.ApplyBacklog())
+	f.awaitRecovery(nodes...)
+	f.awaitRecovery(f.launch(f.node("newcomer")))
+}

@@ -80,6 +80,19 @@ func testCrashLoopLosingItsJournal(t *testing.T) {
 	p.crashLoop(p.node("crashing"))
 }
 
+func testCrashLoopWithoutDataFolder(t *testing.T) {
+	p := newSmallPool(t)
+	n := p.node("crashing", "--data-dir", "")
+	p.crashLoop(n)
+
+	// Its leases were short, so it gets a worker again. That lease grows as the process lives on.
+	first := n.start().awaitStatus("a lease", func(s harness.Status) bool { return s.LeaseSeconds > 0 }).LeaseSeconds
+	if first > time.Hour.Seconds()/2 {
+		t.Fatalf("a process with no journal starts with a lease of %.0f s", first)
+	}
+	n.awaitStatus("a longer lease", func(s harness.Status) bool { return s.LeaseSeconds > 2*first })
+}
+
 // testFlappingClock leaves each worker that the node gives up with a past that is minutes ahead.
 func testFlappingClock(t *testing.T) {
 	const flap = 5 * time.Minute
