@@ -31,7 +31,9 @@ check_mutant() {
 	source=$(<"$file")
 	[[ $source == *"$old"* ]] || die "$file no longer contains: $old"
 	printf '%s\n' "${source//"$old"/"$new"}" >"$dir/mutant.go"
-	printf '{"Replace":{"%s":"%s"}}' "$PWD/$file" "$dir/mutant.go" >"$dir/overlay.json"
+	# The tests on real stores are left out, as linking those takes most of the time.
+	printf '{"Replace":{"%s":"%s","%s":"","%s":""}}' "$PWD/$file" "$dir/mutant.go" \
+		"$PWD/coordinator/zookeeper_test.go" "$PWD/coordinator/example_test.go" >"$dir/overlay.json"
 	go test -c -vet=off -ldflags=-s -overlay "$dir/overlay.json" -o "$dir/test" ./coordinator
 
 	for test in $tests; do
