@@ -68,7 +68,7 @@ func TestTrapNodeJoinsJustBeforeTheFailover(t *testing.T) {
 }
 
 func TestTrapLostWorkerWasUsedAheadOfTheClock(t *testing.T) {
-	s, _, replica := withReplica(t, 2, noSpares)
+	s, _, replica := withReplica(t, 2, noSpares, lease(time.Hour)) // so that no heartbeat sees the new record
 	fast := s.host("fast", noSpares)
 	fast.stepClock(30 * time.Second)
 	s.keepAsking(2*time.Second, s.start(fast))
@@ -340,7 +340,7 @@ func TestTrapUnseenNodeHasCounted(t *testing.T) {
 }
 
 func TestTrapUnseenNodeHasUsedAFreeWorker(t *testing.T) {
-	s, _, replica := withReplica(t, 2, noSpares)
+	s, _, replica := withReplica(t, 2, noSpares, lease(time.Hour)) // so that no heartbeat sees the new record
 	began := s.now
 	s.cameAndWent(1)
 	s.store.failOver(replica)

@@ -85,9 +85,9 @@ mutant 'the check after a grant' TrapReplyOutlastsTheFence $fence/permit.go \
 mutant 'an end to grants after a silence' TrapGrantToAHolderOffTheRoll $fence/permit.go \
 	'w.Clock.Elapsed() >= w.silentAfter' 'false'
 mutant 'writing counters back' 'Simulation TrapOnlyANewNodeSeesTheFailover' $fence/reclaim.go \
-	'return max(tag.Next, restored.Next), nil' 'return tag.Next, nil'
+	'all || w.notes.Unsure || m.CheckIn >= kept' 'false'
 mutant 'writing workers back' TrapLostWorkerWasUsedAheadOfTheClock coordinator/reclaim.go \
-	'entries, err := n.refill(ctx, claims)' 'entries := map[int64]Entry{}; n.nextWorker, claims = 0, nil'
+	'entries, err := n.refill(ctx, claims)' 'n.nextWorker, claims = 0, nil; entries, err := n.refill(ctx, claims)'
 mutant 'waiting for a holder that is reclaiming' TrapGraceEndsInTheMiddleOfAReclaim $fence/roll.go \
 	'h.Reclaiming >= s.First' 'false'
 mutant 'looking at the counters again' TrapDumpIsLoadedTableByTable $fence/reclaim.go \
