@@ -20,6 +20,7 @@ type simStore struct {
 
 	simTables
 	incarnation string
+	highest     int64 // that any counter has ever been at
 	servers     int
 	restoredAt  int // the first of the states that a read may still see
 	audit       audit

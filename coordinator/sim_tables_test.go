@@ -146,7 +146,7 @@ func (t simTable) UpdateTag(ctx context.Context, name string, update func(segmen
 			return err
 		}
 		p.world.logf("%s: moves %s from %d to %d", p, name, tag.Next, next)
-		tag.Next = next
+		tag.Next, store.highest = next, max(store.highest, next)
 		store.tags[name] = tag
 		store.audit.wrote(ctx, p, grantValues)
 		return nil

@@ -75,8 +75,8 @@ func TestASeedReplaysExactly(t *testing.T) {
 	}
 }
 
-// recoveryGap is more than a trial can hand out of one counter.
-const recoveryGap = 10_000
+// safeGap is more than any counter can have moved since any backup.
+func (t *trial) safeGap() int64 { return t.store.highest + 1000 }
 
 // trial is one random cluster with random faults.
 type trial struct {
@@ -109,7 +109,7 @@ func simulate(seed uint64, trace func(string, ...any)) *trial {
 	for range 60 {
 		t.run(t.upTo(pace))
 		if t.store.audit.fence.Phase == fence.InDoubt && operator.done && t.chance(0.5) {
-			operator, _ = t.recoverStore(t.hosts[0].config, recoveryGap)
+			operator, _ = t.recoverStore(t.hosts[0].config, t.safeGap())
 		}
 		if !t.store.plain && t.chance(0.06) {
 			t.strikeStore()
@@ -148,7 +148,7 @@ func (t *trial) awaitCounters() {
 		if t.store.audit.fence.Phase != fence.InDoubt {
 			break
 		}
-		operator, _ := t.recoverStore(t.hosts[0].config, recoveryGap)
+		operator, _ := t.recoverStore(t.hosts[0].config, t.safeGap())
 		t.runUntil(4*t.grace, func() bool { return operator.done })
 	}
 	if i := slices.IndexFunc(t.hosts, stuck); i >= 0 {

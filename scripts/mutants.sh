@@ -111,7 +111,7 @@ mutant 'doubting a note after a power cut' TrapWitnessForgetsInAPowerCut $fence/
 mutant 'waiting for every signature' 'Simulation TrapUnsignedHolderHasCounted' $fence/roll.go \
 	'if !signed[id] {' 'if false {'
 mutant 'doubt after an idle backup' TrapNobodyRanWhenTheBackupWasMade $fence/roll.go \
-	's.Idle && (t.lost.any() || len(s.Roll) == 0)' 'false'
+	's.NobodyRan && (t.lost.any() || len(s.Roll) == 0)' 'false'
 mutant 'doubt after a long loss' TrapLongLossHidesMoreThanTheMargin $fence/roll.go \
 	'> maxUnaidedLoss.Milliseconds()' '< 0'
 mutant "reserving an unsigned holder's workers" TrapUnsignedHolderHasRenewed coordinator/reclaim.go \

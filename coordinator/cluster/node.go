@@ -123,7 +123,6 @@ func (n *Node) openServices(s *Stores, config NodeConfig, left leftBehind) error
 		if err != nil {
 			return err
 		}
-		watch.WaitOutFills()
 		n.watches, gates[opened] = append(n.watches, watch), gated{opened, watch, watch}
 	}
 	catalog, db := s.arrange(func(opened store) gated { return gates[opened] })

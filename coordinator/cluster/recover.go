@@ -205,7 +205,7 @@ func recoveryOf(report fence.Report) Recovery {
 		recovery.Fence = coordinator.Fence{Store: report.Store, State: report.State}
 		return recovery
 	}
-	recovery.Witnesses, recovery.Unobserved = report.Witnesses, report.Fence.Idle
+	recovery.Witnesses, recovery.Unobserved = report.Witnesses, report.Fence.NobodyRan
 	recovery.KeptUntil = report.KeptUntil()
 	return recovery
 }

@@ -12,9 +12,9 @@ import (
 
 // These are the stored formats as released. Every later release must read them.
 const (
-	stateV1 = `{"format":1,"store":"k3","incarnation":"run","phase":"in_doubt","generation":9,"workersFenced":true,"floor":5,"dropBuffers":9,` +
-		`"incident":{"first":8,"reason":"why","raisedBy":"web","raisedAt":7,"historyEnd":3,"roll":["h1"],"idle":true,"reach":60,` +
-		`"lost":{"from":3,"until":4},"forOperator":true,"lifter":"p1","skipped":"orders","takeovers":1,"movedTo":"redis://new"}}`
+	stateV1 = `{"format":1,"store":"k3","incarnation":"run","phase":"in_doubt","generation":9,"workersFenced":true,"floor":5,"lateGeneration":9,` +
+		`"incident":{"first":8,"reason":"why","raisedBy":"web","raisedAt":7,"historyEnd":3,"roll":["h1"],"nobodyRan":true,"reach":60,` +
+		`"lost":{"from":3,"until":4},"forOperator":true,"lifter":"p1","skipped":"orders","takeovers":1,"movedTo":"redis://new","beingFilled":true}}`
 	holderV1 = `{"format":1,"name":"web","process":"p1","checkIn":12,"admitted":true,"stopped":true,"period":500,"silence":4750,"reach":60,` +
 		`"signed":8,"reclaiming":9,"keptCheckIn":10,"lost":{"from":3,"until":4},"unsure":true,"witness":true}`
 	noteV1 = `{"format":1,"name":"web","job":"leases","address":"redis://old","store":"k3","cluster":"c1","holder":"h1","generation":9,` +

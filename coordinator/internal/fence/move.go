@@ -54,16 +54,6 @@ func (s State) Heritage(copiedMs int64) Heritage {
 	return Heritage{Store: s.Store, Generation: s.Generation, FloorMs: s.FloorMs, CopiedMs: copiedMs}
 }
 
-// Inherit gives a store that has been filled the state of a copy. If behind is set, the copy is
-// fenced until an operator recovers it; otherwise it is open.
-func (o *Operator) Inherit(ctx context.Context, from Heritage, reason string, behind bool) error {
-	_, err := o.change(ctx, func(s *State, _ []holder) (bool, error) {
-		*s = s.inherited(from, o.alarm(reason), behind)
-		return true, nil
-	})
-	return err
-}
-
 func (s State) inherited(from Heritage, a alarm, behind bool) State {
 	fresh := State{
 		Store: cmp.Or(from.Store, s.Store), Phase: Open, Generation: max(s.Generation, from.Generation),

@@ -73,6 +73,11 @@ func (w *Watch) read(ctx context.Context) (s State, own holder, err error) {
 		if s, err = parseState(reading.Items[0], reading.Incarnation); err != nil {
 			return State{}, holder{}, err
 		}
+		if s.Filling() { // half a copy is neither served from nor compared with the note
+			err = fencedError(w.Address, s, tally{})
+			w.Refuse(err)
+			return State{}, holder{}, err
+		}
 		own = parseHolder(reading.Items[1])
 		if w.recognise(s, own, cluster) { // at the latest with a new ID, which nobody else has
 			return s, own, nil

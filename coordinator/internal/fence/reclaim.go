@@ -47,7 +47,7 @@ func (w *Watch) answer(ctx context.Context, s State, own holder, answered int64)
 	}
 	// Once the fence has lifted, others may have been granted what this holder was too late to reclaim.
 	tooLate := s.Phase == Open && (behind || own.Reclaiming != 0)
-	if s.DropBuffers > answered || tooLate {
+	if s.LateGeneration > answered || tooLate {
 		w.dropBuffers()
 	}
 

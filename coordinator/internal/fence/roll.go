@@ -145,7 +145,7 @@ func tallyOf(s State, holders []holder) tally {
 
 // nothingLost reports whether the roll vouches that the store has forgotten no holder and no grant.
 func (t tally) nothingLost(s State) bool {
-	return t.doubt(s) == "" && !s.Idle && !t.unsure && !t.lost.any()
+	return t.doubt(s) == "" && !s.NobodyRan && !t.unsure && !t.lost.any()
 }
 
 // doubt returns why holders may not lift the fence even after the grace, or "".
@@ -156,7 +156,7 @@ func (t tally) doubt(s State) string {
 		return "signatures are missing from " + strings.Join(t.unsigned[:mostNamed], ", ") + " and more"
 	case len(t.unsigned) > 0:
 		return "signatures are missing from " + strings.Join(t.unsigned, ", ")
-	case s.Idle && (t.lost.any() || len(s.Roll) == 0):
+	case s.NobodyRan && (t.lost.any() || len(s.Roll) == 0):
 		return "no node was running when the store's history ends, so none can tell how much is lost"
 	case t.lost.UntilMs-t.lost.FromMs > maxUnaidedLoss.Milliseconds():
 		return "more than five minutes of writes are lost"

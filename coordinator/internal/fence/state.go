@@ -43,10 +43,10 @@ type State struct {
 	WorkersFenced bool `json:"workersFenced,omitempty"`
 	// FloorMs is the earliest start of any new window. Free workers may have been used before it.
 	FloorMs int64 `json:"floor,omitempty"`
-	// DropBuffers is the last generation whose fence came late, so that a range from before it may
-	// have been granted twice.
-	DropBuffers int64 `json:"dropBuffers,omitempty"`
-	Incident    `json:"incident,omitzero"`
+	// LateGeneration is the last whose fence came late, so that a range from before it may have been
+	// granted twice. Holders then drop their buffers.
+	LateGeneration int64 `json:"lateGeneration,omitempty"`
+	Incident       `json:"incident,omitzero"`
 
 	item base.Item // what it was read from; of version 0 if the store has no state
 	// present is the incarnation of the server that it was read from.
@@ -65,9 +65,9 @@ type Incident struct {
 	HistoryEndMs int64 `json:"historyEnd"`
 	// Roll has the IDs of the holders that must sign.
 	Roll []string `json:"roll,omitempty"`
-	// Idle means that nobody was running when the kept history ends, so that nobody can have seen
+	// NobodyRan means that nobody was running when the kept history ends, so that nobody can have seen
 	// what came next. The roll then has the holder that stopped last.
-	Idle bool `json:"idle,omitempty"`
+	NobodyRan bool `json:"nobodyRan,omitempty"`
 	// ReachMs is the furthest ahead of the store's clock that a holder on the roll reserves a worker.
 	ReachMs int64 `json:"reach,omitempty"`
 	Lost    Span  `json:"lost,omitzero"`
@@ -79,6 +79,8 @@ type Incident struct {
 	// Takeovers counts the lifters that were given up for dead.
 	Takeovers uint   `json:"takeovers,omitempty"`
 	MovedTo   string `json:"movedTo,omitempty"`
+	// BeingFilled marks the target of an import or a move that has not finished.
+	BeingFilled bool `json:"beingFilled,omitempty"`
 }
 
 // Span is a time in which the store lost writes, by the store's clock. The zero Span is no loss.
@@ -201,17 +203,17 @@ type alarm struct {
 func (s State) raised(a alarm, holders []holder) State {
 	generation := max(s.Generation+1, a.generation)
 	if s.Phase == Open {
-		s.Incident = Incident{First: generation, Idle: true}
+		s.Incident = Incident{First: generation, NobodyRan: true}
 		for _, h := range holders {
-			s.Idle = s.Idle && !h.isEstablished()
+			s.NobodyRan = s.NobodyRan && !h.isEstablished()
 			s.HistoryEndMs = max(s.HistoryEndMs, h.item.WrittenMs)
 		}
-		if last, ok := lastToStop(holders); ok && s.Idle {
+		if last, ok := lastToStop(holders); ok && s.NobodyRan {
 			s.Roll = []string{last.id}
 		}
 	} else {
 		s.Lost, s.Roll = tallyOf(s, holders).lost, slices.Clone(s.Roll)
-		if !s.Idle && slices.ContainsFunc(holders, holder.isEstablished) {
+		if !s.NobodyRan && slices.ContainsFunc(holders, holder.isEstablished) {
 			// Those that signed and then stopped have nothing more to say.
 			for _, h := range holders {
 				if h.Stopped && h.Signed == s.Generation && !h.Unsure {
@@ -232,7 +234,7 @@ func (s State) raised(a alarm, holders []holder) State {
 	s.Reason, s.RaisedBy, s.RaisedAtMs, s.Lost = a.reason, a.by, 0, s.Lost.join(a.lost)
 	s.Lifter, s.Skipped = "", ""
 	if a.late {
-		s.DropBuffers = generation
+		s.LateGeneration = generation
 	}
 	return s
 }
@@ -255,4 +257,4 @@ func (s State) KeptUntilMs() int64 {
 }
 
 // cameLate reports whether the present incident may have let a range be granted twice.
-func (s State) cameLate() bool { return s.First != 0 && s.DropBuffers >= s.First }
+func (s State) cameLate() bool { return s.First != 0 && s.LateGeneration >= s.First }

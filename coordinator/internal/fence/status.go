@@ -24,6 +24,8 @@ func fencedError(address string, s State, t tally) *FencedError {
 
 func advice(s State, t tally) string {
 	switch {
+	case s.Filling():
+		return "the store is being filled; wait for `firn store import` or `firn store move` to end, or run it again if it was interrupted"
 	case s.Phase == Moved:
 		return "the store has been moved; restart this node with the flags of the new one, which `firn store status` names"
 	case s.Phase == InDoubt:

@@ -110,7 +110,7 @@ type Watch struct {
 // standing is what decides on a Permit.
 type standing struct {
 	state State // as last read
-	// settled is false from a sign of trouble until the next check-in.
+	// settled is false from a sign of trouble, such as a failed guard, until the next check-in.
 	settled bool
 	// suspicion is evidence against the store that no fence has answered yet.
 	suspicion   string
