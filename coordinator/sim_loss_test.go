@@ -86,7 +86,10 @@ func (a *audit) lostCheckIn(p *process) bool {
 func (a *audit) wrote(ctx context.Context, p *process, kind grant) {
 	a.writes = append(a.writes, write{p, kind, p.world.now})
 	// Assumed: a restore that changes no incarnation is witnessed before others are granted anything.
-	if g, _ := base.GuardOf(ctx); g.OwnKey != "" && a.unnoticed && p.store.incarnation == a.fence.Incarnation && !a.lostCheckIn(p) {
+	// A process is its own witness only if it had the lost check-in's answer when it sent the write.
+	g, _ := base.GuardOf(ctx)
+	witness := a.lostCheckIn(p) && g.OwnVersion == p.ownVersion
+	if g.OwnKey != "" && a.unnoticed && p.store.incarnation == a.fence.Incarnation && !witness {
 		a.excuse(p, kind, "was granted something before any witness came")
 	}
 }

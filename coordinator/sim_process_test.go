@@ -69,6 +69,7 @@ type process struct {
 	// These are the audit's.
 	holder                    string // its key in the store
 	lastCheckIn               int    // the number of the last that was acknowledged, among all writes
+	ownVersion                int64  // of its key, then
 	lostAckedCheckIn          bool
 	excusedIDs, excusedValues bool
 }

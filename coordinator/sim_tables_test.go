@@ -95,7 +95,7 @@ func (t simTable) Swap(ctx context.Context, key string, version int64, value []b
 		return nil
 	})
 	if err == nil && key == p.holder {
-		p.lastCheckIn = written
+		p.lastCheckIn, p.ownVersion = written, item.Version
 	}
 	return item, err
 }
