@@ -84,11 +84,11 @@ func TestAPowerCutToEverythingHealsUnaided(t *testing.T) {
 	s.powerCut(q.host)
 	s.run(time.Hour)
 	s.store.replaceServer()
-	p = p.host.start()
+	p = p.restart()
 	s.run(time.Minute)
 	s.issue(p)
 	s.wantPhase(fence.InDoubt)
-	q = q.host.start()
+	q = q.restart()
 	s.awaitOpen()
 	s.count(q, "plain", 10)
 	if s.fence().Lost != (fence.Span{}) {
@@ -102,7 +102,7 @@ func TestTheLastNodeToStopVouchesForARestart(t *testing.T) {
 	s.stop(p)
 	s.run(time.Hour)
 	s.store.replaceServer()
-	p = p.host.start()
+	p = p.restart()
 	s.awaitLift()
 	if next := s.count(p, "strict", 1); next != last+1 {
 		t.Errorf("%d came after %d", next, last)
@@ -120,7 +120,7 @@ func TestAFenceOutlastsRestartsAndFurtherFailovers(t *testing.T) {
 		s.wantPhase(fence.InDoubt)
 		s.stop(q)
 		s.store.replaceServer()
-		q = q.host.start()
+		q = q.restart()
 	}
 	s.run(20 * time.Second)
 	s.recover(q.config, 1000)
@@ -261,7 +261,7 @@ func TestAMarginWhoseReplyIsLostIsNotAppliedOnTopOfItself(t *testing.T) {
 	s.store.failOver(replica)
 	s.await("the margin", func() bool { return s.store.tags["plain"].Next > 91 })
 	p.kill()
-	p = p.host.start()
+	p = p.restart()
 	s.awaitOpen()
 	if next := s.count(p, "plain", 1); next != 1+2*90 {
 		t.Errorf("the counter goes on at %d", next)

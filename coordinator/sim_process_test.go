@@ -123,6 +123,9 @@ func (h *host) start() *process {
 	return p
 }
 
+// restart runs a successor on the process's host.
+func (p *process) restart() *process { return p.start() }
+
 // Write takes the node's log.
 func (p *process) Write(line []byte) (int, error) {
 	p.world.logf("%s: %s", p, strings.TrimSpace(string(line)))

@@ -239,7 +239,7 @@ func TestTrapPowerCutTakesTheEndOfTheNote(t *testing.T) {
 	s.count(p, "plain", 100)
 	s.powerCut(p.host)
 	s.store.failOver(replica)
-	p = p.host.start()
+	p = p.restart()
 	s.awaitLift()
 	s.count(p, "plain", 100)
 }
@@ -251,7 +251,7 @@ func TestTrapStrictValuesSinceTheLastSync(t *testing.T) {
 	s.count(p, "strict", 3)
 	s.powerCut(p.host)
 	s.store.failOver(replica)
-	p = p.host.start()
+	p = p.restart()
 	s.awaitLift()
 	s.count(p, "strict", 10)
 }
@@ -263,7 +263,7 @@ func TestTrapWitnessForgetsInAPowerCut(t *testing.T) {
 	joiner.cutOff = true
 	s.powerCut(p.host)
 	s.store.failOver(replica)
-	p = p.host.start()
+	p = p.restart()
 	s.keepUsing(8*time.Second, p)
 	joiner.cutOff = false
 	s.keepUsing(10*time.Second, p)
@@ -307,7 +307,7 @@ func TestTrapNobodyRanWhenTheBackupWasMade(t *testing.T) {
 	s.stop(p)
 	s.stop(q)
 	s.store.failOver(dump)
-	p = p.host.start()
+	p = p.restart()
 	s.keepUsing(30*time.Second, p)
 	s.wantPhase(fence.InDoubt)
 	s.recover(p.config, 1000)
