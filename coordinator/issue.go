@@ -55,6 +55,9 @@ func (n *Node) extendWindows() (time.Duration, error) {
 	for _, h := range active {
 		ceilingMs = max(ceilingMs, h.ceilingMs)
 	}
+	if ceilingMs == 0 { // a take has landed, and its reply was lost
+		return n.awaitHeartbeat(cmp.Or(n.whyFenced(fence.NeedRenewal), n.starting()))
+	}
 	if ceilingMs < n.tickEndMs(atMs) {
 		return n.awaitHeartbeat(cmp.Or(n.whyFenced(fence.NeedRenewal), unavailable(CodeLeaseExpired,
 			"the lease ended at %s and has not been renewed; restore %s", formatTime(ceilingMs), n.store.Address())))
@@ -90,12 +93,16 @@ func (n *Node) awaitHeartbeat(refusal *UnavailableError) (time.Duration, error) 
 	return 0, refusal
 }
 
+func (n *Node) starting() *UnavailableError {
+	return unavailable(CodeStarting, "the node is claiming a worker from %s", n.store.Address())
+}
+
 func (n *Node) whyNoWorker() *UnavailableError {
 	permit, err := n.permit(fence.NeedWorker)
 	fenced, early := n.whyFenced(fence.NeedWorker), permit.FloorMs > n.clock.UnixMilli()
 	switch {
 	case n.contact.finished == 0, n.contact.connected && fenced == nil && !early && (err != nil || !n.pool.tried):
-		return unavailable(CodeStarting, "the node is claiming a worker from %s", n.store.Address())
+		return n.starting()
 	case !n.contact.connected:
 		return unavailable(CodeStoreUnavailable, "the node has no worker and cannot claim one: %v; check %s",
 			n.contact.lastError, n.store.Address())

@@ -266,3 +266,15 @@ func TestAFutureClusterFormatIsRefused(t *testing.T) {
 		t.Errorf("%v, after %d writes", err, len(s.store.states)-1)
 	}
 }
+
+func TestATakeWhoseReplyIsLostIsNoExpiredLease(t *testing.T) {
+	s := newStory(t, 3, time.Millisecond)
+	a := s.host("a", noSpares)
+	a.intercept = func([]Entry) fate { return fate{replyLost: true} }
+	p := a.start()
+	s.await("the take to be found", func() bool { return len(p.node.Status().Workers) > 0 })
+	s.wantRefusal(p, CodeStarting)
+	a.intercept = nil
+	s.run(5 * time.Second)
+	s.issue(p)
+}
