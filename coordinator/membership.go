@@ -180,7 +180,7 @@ func (n *Node) loseCluster(id, evidence string) error {
 	}
 	n.lost = evidence
 	n.halt(unavailable(CodeClusterLost,
-		"cluster %s is lost: %s; restore the store from a backup, or else stop all its nodes, delete its config if the records' parent is gone, then start them with --forget-cluster %[1]s",
+		"cluster %s is lost: %s; restore the store from a backup, or else stop all its nodes, see \"After a wipe\" in docs/failover.md, and start them with --forget-cluster %[1]s",
 		id, evidence))
 	if n.watch != nil {
 		n.watch.Refuse(n.halted)

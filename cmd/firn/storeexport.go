@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -36,7 +37,25 @@ func (r *flagReader) exportPath() string {
 	if r.NArg() != 1 || r.Args().First() == "" {
 		r.refuse(fmt.Errorf("store %s takes one file, or -, as in: firn store %[1]s firn.export", r.Command.Name))
 	}
+	if strings.Contains(r.Args().First(), "://") { // which may hold a password, and so is not shown
+		r.refuse(fmt.Errorf("store %s takes a file, and not a URL: name the store with --db, or use firn store move", r.Command.Name))
+	}
 	return r.Args().First()
+}
+
+// isOtherFile reports whether a path has a file with something in it that is no export.
+func isOtherFile(path string) bool {
+	const start = `{"firnExport":`
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, int64(len(start))))
+	return string(head) != start
 }
 
 func exportStores(c *cli.Context) error {
@@ -44,6 +63,8 @@ func exportStores(c *cli.Context) error {
 	path := flags.exportPath()
 	if isSameFile(path, flags.store().db.sqlitePath) {
 		flags.refuse(errors.New("that file is the store itself: give another name for the export"))
+	} else if isOtherFile(path) {
+		flags.refuse(errors.New("that file exists and is no export: give another name, or delete it first"))
 	}
 	return administer(&flags, storeChoice.openExisting, func(stores *cluster.Stores) error {
 		var report cluster.CopyReport

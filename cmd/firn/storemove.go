@@ -65,5 +65,5 @@ func printMove(c *cli.Context, report cluster.CopyReport) {
 	if report.Fenced {
 		printNote(c, "the new store is fenced, as writes were lost; "+recoverAdvice)
 	}
-	printNote(c, "restart each node of the old store with the new flags, before its lease ends: the --to- flags, without to-")
+	printNote(c, "restart each node that is still on the old store with the new flags (--db for --to-db, --zk for --to-zk), before its lease ends")
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
+// easyGuess is the share of a space from which a jump that at least doubles the odds of a guess gets a warning.
+const easyGuess = 0.001
+
 func writePlans(out io.Writer, plans []cluster.Recovery, gapGiven bool) (err error) {
 	for i, plan := range plans {
 		table := newTable(out)
@@ -98,7 +101,7 @@ func lossWarnings(r cluster.Recovery, gapGiven bool) (warnings []string) {
 			strings.Join(r.Unsigned, ", "), cover))
 	}
 	if r.Unobserved {
-		warnings = append(warnings, "no node was running when the store's history ends, so what nodes that have not signed served since is unknown; "+cover)
+		warnings = append(warnings, "the store shows no node as running when its history ends, as after an import, so check that every node that has run since has signed; what others served is unknown, and "+cover)
 	}
 	return warnings
 }
@@ -125,6 +128,9 @@ func spaceWarnings(jump cluster.Jump) []string {
 		return []string{fmt.Sprintf("the jump exhausts code space %s, for good; create a longer one with another --prefix", space.Name)}
 	case isCrowded(shortcode.Usage{Space: space, Reserved: jump.To}):
 		return []string{fmt.Sprintf("after the jump, code space %s %s", space.Name, crowdedAdvice)}
+	case space.Kind == shortcode.KindIssued && jump.To/2 > jump.Tag.Next && float64(jump.To) > easyGuess*float64(capacityOf(space)):
+		return []string{fmt.Sprintf("after the jump, a guess at code space %s hits %s; if its codes are worth something, see \"Choosing a gap\" in docs/failover.md",
+			space.Name, oddsOfGuess(space, jump.To))}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -11,9 +12,9 @@ import (
 	"github.com/firn-id/firn/coordinator/cluster"
 )
 
-const gapAdvice = "start the nodes with their data folders, so that they sign, or give --gap N. " +
-	"A safe N is the most values that any one counter or code space can have served since the store's history ends, " +
-	"plus 2000000 (or two steps, if that is more) for each process that has served it since. See the plan first: a large gap can exhaust a code space"
+const safeGapAdvice = "A safe N is the most values that any one counter or code space can have served since the store's history ends, " +
+	"plus 2000000 (or two steps, if that is more) for each process that has served it since, plus any jump that it has made since. " +
+	"See the plan first: a large gap can exhaust a code space"
 
 func storeRecoverCommand() *cli.Command {
 	return &cli.Command{
@@ -51,6 +52,10 @@ func recoverStores(c *cli.Context) error {
 		bar.show("reading the counters", -1)
 		plans, err := stores.PlanRecovery(c.Context, config)
 		bar.erase()
+		if errors.Is(err, cluster.ErrNoWitness) && !slices.ContainsFunc(plans, func(p cluster.Recovery) bool { return p.State != fenceOpen }) {
+			return errors.New("the store is open and no loss is known, so there is nothing to recover. " +
+				"If you have restored it, start the nodes with their data folders, or give --gap N. " + safeGapAdvice)
+		}
 		if unwritten := writePlans(c.App.Writer, plans, config.Gap != nil); err != nil || unwritten != nil {
 			return cmp.Or(withRecoveryAdvice(err), unwritten)
 		}
@@ -68,7 +73,7 @@ func withRecoveryAdvice(err error) error {
 	case err == nil || moved:
 		return err
 	case errors.Is(err, cluster.ErrNoWitness):
-		return fmt.Errorf("%w; %s", err, gapAdvice)
+		return fmt.Errorf("%w; start the nodes with their data folders, so that they sign, or give --gap N. %s", err, safeGapAdvice)
 	}
 	return withStoreAdvice(err)
 }
@@ -77,8 +82,8 @@ func carryOutRecovery(c *cli.Context, stores *cluster.Stores, config cluster.Rec
 	bar := newProgressBar()
 	config.OnProgress = func(_ string, moved, total int) {
 		if moved == 0 {
-			bar.erase() // so that this is drawn however recent the last line is
-			bar.show(fmt.Sprintf("giving the nodes up to %s to sign", config.Grace), -1)
+			bar.erase()
+			printNote(c, fmt.Sprintf("fencing the store, and giving the nodes up to %s to sign; if you stop this now, it stays fenced until you run this again", config.Grace))
 		} else {
 			bar.show(fmt.Sprintf("%d of %d counters", moved, total), float64(moved)/float64(total))
 		}

@@ -125,6 +125,9 @@ func unknown(kind, word string, known, path []string) error {
 // nearest returns the name that the word is most likely a slip for, or "".
 func nearest(word string, known []string) string {
 	const mostEdits, longestWord = 2, 64
+	if i := slices.IndexFunc(known, func(name string) bool { return word != "" && strings.HasPrefix(name, word) }); i >= 0 {
+		return known[i]
+	}
 	for edits := 0; edits <= mostEdits && len(word) <= longestWord; edits++ {
 		for _, name := range known {
 			if smetrics.WagnerFischer(word, name, 1, 1, 1) == edits {

@@ -78,6 +78,9 @@ func statusOf(ctx context.Context, opened store, homes placement.Homes) (StoreSt
 		return StoreStatus{}, err
 	}
 	report.Advice = operatorAdvice(report)
+	if report.State == string(fence.Open) && !report.Fence.Exists() && isUnused(ctx, opened) {
+		report.Advice = "nothing of firn's is here: the store is new, the flags are wrong, or it was wiped; see \"After a wipe\" in docs/failover.md"
+	}
 	description, err := opened.Base().Describe(ctx)
 	if err != nil {
 		return StoreStatus{}, err
@@ -100,15 +103,22 @@ func statusOf(ctx context.Context, opened store, homes placement.Homes) (StoreSt
 	return status, nil
 }
 
+// isUnused is false if the store does not answer.
+func isUnused(ctx context.Context, opened store) bool {
+	snapshot, readErr := opened.Read(ctx, nil)
+	tags, listErr := opened.TagNames(ctx)
+	return readErr == nil && listErr == nil && snapshot.Identity == nil && len(tags) == 0
+}
+
 // operatorAdvice replaces a node's advice to try again shortly where waiting alone may not help.
 func operatorAdvice(report fence.Report) string {
 	switch s := report.Fence; {
 	case s.Phase == fence.Open && s.WorkersFenced:
 		return "start the nodes; the first sets aside the workers that may be in unknown hands, after --failover-grace"
-	case s.Phase == fence.Fenced && s.ForOperator:
-		return "the store waits for `firn store recover`; if one was interrupted, run it again with the same flags"
+	case (s.Phase == fence.Fenced || s.Phase == fence.InDoubt) && s.ForOperator && len(report.Unsigned) == 0:
+		return "start every node that has used the store, then run `firn store recover`; if one was interrupted, run it again with the same flags"
 	case s.Phase == fence.Fenced:
-		return "start any node that is down, with its data folder, and look again after --failover-grace"
+		return "start any node that is down, with its data folder, and look again after --failover-grace; if a folder is gone, see docs/failover.md first"
 	}
 	return report.Advice
 }

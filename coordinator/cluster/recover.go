@@ -142,7 +142,7 @@ func (s *Stores) checkUsed(ctx context.Context, jobs []*recoveryJob) error {
 	defer cancel()
 	workers, err := coordinator.ListWorkers(ctx, s.Workers())
 	if err == nil && len(workers) == 0 {
-		err = fmt.Errorf("%s has no workers and no counters, so there is nothing to recover", s.Addresses()[0])
+		err = fmt.Errorf("%s has no workers and no counters, so there is nothing to recover; if it was wiped, restore it first", s.Addresses()[0])
 	}
 	return err
 }

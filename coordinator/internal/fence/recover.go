@@ -10,7 +10,7 @@ import (
 var errFencedAgain = errors.New("the store was fenced anew meanwhile; see `firn store status`, and run this again")
 
 // recoveryReason is that of a fence which only an operator saw a need for.
-const recoveryReason = "an operator is recovering the store"
+const recoveryReason = "an operator ran firn store recover"
 
 // HasWitness reports whether some holder can tell how much the store has lost. Holders that noticed
 // nothing until an operator fenced the store cannot, although they sign.

@@ -157,11 +157,11 @@ func (t tally) doubt(s State) string {
 	case len(t.unsigned) > 0:
 		return "signatures are missing from " + strings.Join(t.unsigned, ", ")
 	case s.NobodyRan && (t.lost.any() || len(s.Roll) == 0):
-		return "no node was running when the store's history ends, so none can tell how much is lost"
+		return "it shows no node as running when its history ends, as after an import, so it cannot tell who must sign"
 	case t.lost.UntilMs-t.lost.FromMs > maxUnaidedLoss.Milliseconds():
 		return "more than five minutes of writes are lost"
 	case s.ForOperator:
-		return "an operator has begun to recover the store"
+		return "`firn store recover` has begun and not finished"
 	}
 	return ""
 }

@@ -29,7 +29,7 @@ func advice(s State, t tally) string {
 	case s.Phase == Moved:
 		return "the store has been moved; restart this node with the flags of the new one, which `firn store status` names"
 	case s.Phase == InDoubt:
-		return fmt.Sprintf("the store may have lost writes, and %s; start the nodes that are down, then see `firn store status` and `firn store recover`",
+		return fmt.Sprintf("the store may have lost writes, and %s; start any node that is down, then see `firn store status` and `firn store recover`",
 			cmp.Or(t.doubt(s), "it is not known how many"))
 	case s.Phase == Fenced || s.WorkersFenced:
 		return "the store may have lost writes, and grants nothing while the nodes reclaim what is theirs; try again shortly"
