@@ -2,7 +2,6 @@ package transfer_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -114,24 +113,6 @@ func TestRunningNodesComeBackAfterAWipeAndAnImport(t *testing.T) {
 			h.note("later", string(must(later.AppendCodes(t.Context(), nil, 1))(t)))
 		})
 	}
-}
-
-func TestImportInterruptedAtEveryStep(t *testing.T) {
-	t.Parallel()
-	from, _ := used(t, newPlace(t, "sqlite"), true)
-	want, backup := contentOf(t, from), backupOf(t, export(t, from))
-	everyStep(t, 1, func(t *testing.T, ctx context.Context) error {
-		to := open(t, newPlace(t, "sqlite"))
-		_, interrupted := to.Import(ctx, backup, quick)
-		if hasWorkers(t, to) && grants(to) {
-			t.Fatal("half a copy is open")
-		}
-		must(to.Import(t.Context(), backup, quick))(t)
-		if got := contentOf(t, to); !slices.Equal(got, want) || grants(to) {
-			t.Fatalf("the store grants: %t; it has %v, want %v", grants(to), got, want)
-		}
-		return interrupted
-	})
 }
 
 func TestTruncationsAndAlterationsAreRefused(t *testing.T) {

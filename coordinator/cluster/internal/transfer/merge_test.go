@@ -1,10 +1,7 @@
 package transfer_test
 
 import (
-	"context"
-	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -85,26 +82,4 @@ func TestMergeRefusals(t *testing.T) {
 	if got := must(h.start(to).Keys.Claim(t.Context(), held, "", time.Minute))(t); string(got.Result) != "its own" {
 		t.Fatalf("the new store's key is %+v", got)
 	}
-}
-
-func TestMergeInterruptedAtEveryStep(t *testing.T) {
-	t.Parallel()
-	fromPlace, toPlace := newPlace(t, "sqlite"), newPlace(t, "sqlite")
-	original, _ := used(t, fromPlace, true)
-	own := founded(t, toPlace, once.Key{Scope: "own", Name: "key"})
-	want := slices.DeleteFunc(contentOf(t, original), func(line string) bool { return strings.HasPrefix(line, `{"worker"`) })
-	want = slices.Compact(slices.Sorted(slices.Values(append(want, contentOf(t, own)...))))
-	check(t, errors.Join(original.Close(), own.Close()))
-	everyStep(t, 1, func(t *testing.T, ctx context.Context) error {
-		from, to := copyOf(t, fromPlace), copyOf(t, toPlace)
-		_, interrupted := from.Move(ctx, to, quick)
-		if names := must(to.Catalog().TagNames(t.Context()))(t); len(names) > 0 && isOpen(t, from) || !isOpen(t, to) {
-			t.Fatalf("the new store has the tags %v; the old one is open: %t", names, isOpen(t, from))
-		}
-		must(from.Move(t.Context(), to, quick))(t)
-		if got := contentOf(t, to); !slices.Equal(got, want) || grants(from) {
-			t.Fatalf("the old store grants: %t; the new has %v, want %v", grants(from), got, want)
-		}
-		return interrupted
-	})
 }

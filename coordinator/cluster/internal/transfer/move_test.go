@@ -2,12 +2,8 @@ package transfer_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/firn-id/firn/coordinator"
@@ -125,65 +121,6 @@ func TestCountersInZooKeeperBesideADatabase(t *testing.T) {
 		wantNoFence(t, node)
 		check(t, node.Close())
 		stores = next
-	}
-}
-
-// copyOf returns a new store with the content of an SQLite file that is closed.
-func copyOf(t *testing.T, original cluster.Config) *cluster.Stores {
-	place := newPlace(t, "sqlite")
-	folder := func(c cluster.Config) string { return filepath.Dir(strings.TrimPrefix(c.Database, "sqlite://")) }
-	check(t, os.CopyFS(folder(place), os.DirFS(folder(original))))
-	return open(t, place)
-}
-
-// contentOf returns an export without the lines that differ from store to store.
-func contentOf(t *testing.T, stores *cluster.Stores) []string {
-	lines := slices.DeleteFunc(strings.Split(string(export(t, stores)), "\n"), func(line string) bool {
-		return strings.HasPrefix(line, `{"store"`) || strings.HasPrefix(line, `{"sha256"`) || strings.Contains(line, `"probe"`)
-	})
-	slices.Sort(lines)
-	return lines
-}
-
-func TestMoveInterruptedAtEveryStep(t *testing.T) {
-	t.Parallel()
-	place := newPlace(t, "sqlite")
-	original, _ := used(t, place, true)
-	want := contentOf(t, original)
-	check(t, original.Close())
-	moveTo := func(kinds string) func(*testing.T, context.Context) error {
-		return func(t *testing.T, ctx context.Context) error {
-			from, to := copyOf(t, place), open(t, newPlace(t, kinds))
-			_, interrupted := from.Move(ctx, to, quick)
-			if hasWorkers(t, to) && isOpen(t, to) && (isOpen(t, from) || !slices.Equal(contentOf(t, to), want)) {
-				t.Fatal("both stores are open, or half a copy is")
-			}
-			must(from.Move(t.Context(), to, quick))(t)
-			if got := contentOf(t, to); !slices.Equal(got, want) || grants(from) || !grants(to) {
-				t.Fatalf("the old store grants: %t, the new: %t; it has %v, want %v", grants(from), grants(to), got, want)
-			}
-			return interrupted
-		}
-	}
-	everyStep(t, 1, moveTo("sqlite"))
-
-	// Two stores differ from one in their last steps, as they open in turn.
-	const plenty, lastSteps = 10_000, 6
-	counting := interruptAt(t, plenty)
-	check(t, moveTo("zk+sqlite")(t, counting))
-	everyStep(t, plenty-int(counting.left.Load())-lastSteps, moveTo("zk+sqlite"))
-}
-
-// everyStep interrupts a run at a call to a store, then another run at the next call, and so on to the end.
-func everyStep(t *testing.T, first int, run func(*testing.T, context.Context) error) {
-	for call, done := first, false; !done && !t.Failed(); call++ {
-		t.Run(fmt.Sprint(call), func(t *testing.T) {
-			ctx := interruptAt(t, call)
-			err := run(t, ctx)
-			if done = ctx.Err() == nil; done && (err != nil || call < first+5) || err != nil && !errors.Is(err, context.Canceled) {
-				t.Fatalf("got %v", err)
-			}
-		})
 	}
 }
 

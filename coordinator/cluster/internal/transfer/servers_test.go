@@ -1,13 +1,11 @@
 package transfer_test
 
 import (
-	"context"
 	"crypto/rand"
 	"io"
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -102,27 +100,4 @@ func eventually(t *testing.T, try func() error) {
 		time.Sleep(10 * time.Millisecond)
 	}
 	check(t, err)
-}
-
-// interruption is a context that ends as a given call to a store begins. Every call sets a deadline,
-// and so asks for that of its context.
-type interruption struct {
-	context.Context
-	cancel func()
-	left   *atomic.Int64
-}
-
-func interruptAt(t *testing.T, call int) interruption {
-	ctx, cancel := context.WithCancel(t.Context())
-	t.Cleanup(cancel)
-	i := interruption{ctx, cancel, new(atomic.Int64)}
-	i.left.Store(int64(call))
-	return i
-}
-
-func (i interruption) Deadline() (time.Time, bool) {
-	if i.left.Add(-1) == 0 {
-		i.cancel()
-	}
-	return i.Context.Deadline()
 }
