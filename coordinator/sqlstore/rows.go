@@ -28,6 +28,10 @@ func (b baseStore) readExisting(ctx context.Context, body func(*transaction)) er
 		return b.store.explain(err)
 	}
 	err := b.store.commit(ctx, reading, withSchemaCheck(func(t *transaction) error {
+		if t.dialect == postgresDialect {
+			// Until a newly loaded table has statistics, the planner would sort all of it for each page.
+			t.exec("SET LOCAL enable_sort = off")
+		}
 		body(t)
 		return nil
 	}))

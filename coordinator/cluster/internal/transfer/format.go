@@ -131,7 +131,7 @@ func (e *encoder) finish(parts []part) error {
 var (
 	errNotAnExport = errors.New("it does not start as an export does; give a file from `firn store export`, uncompressed and in its original encoding")
 	errTruncated   = errors.New("the export is cut short: its checksum is missing; use a complete copy")
-	errAltered     = errors.New("the export has been altered, if only in its line ends; use a copy that is byte for byte as it was written")
+	errAltered     = errors.New("the export has been altered or damaged (its checksum also covers line ends and spaces); use a copy that is byte for byte as it was written")
 )
 
 // decode visits the rows as it meets them, before the checksum vouches for them. Its errors quote

@@ -131,7 +131,7 @@ func TestTruncationsAndAlterationsAreRefused(t *testing.T) {
 	for want, data := range map[string][]byte{
 		"is empty":               nil,
 		"cut short":              data[:len(data)/2],
-		"if only in its line":    bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n")),
+		"covers line ends":       bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n")),
 		"has been altered":       slices.Concat(slices.Delete(slices.Clone(lines), 2, 3)...),
 		"byte for byte":          slices.Concat(data, data),
 		"line 2":                 slices.Concat(lines[0], bytes.Repeat([]byte("x"), 2<<20)),

@@ -1,8 +1,10 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
 )
@@ -74,8 +76,12 @@ func (s rowSource) counted(report *Report, options Options, step string, total i
 	}
 }
 
-// maxBatchBytes bounds the values that wait in memory to be written.
-const maxBatchBytes = 4 << 20
+// These bound the rows that wait in memory to be written. Redis lists codes in no order, and an SQL
+// server writes them far faster if many are sorted first.
+const (
+	maxBatchRows  = 100 * base.MaxPage
+	maxBatchBytes = 16 << 20
+)
 
 // writer runs one bounded write to a store, under whatever guard that needs.
 type writer func(ctx context.Context, write func(context.Context) error) error
@@ -91,16 +97,19 @@ func loadRows(ctx context.Context, source rowSource, database Store, write write
 	)
 	flush := func() error {
 		defer func() { codes, keys, bytes = codes[:0], keys[:0], 0 }()
-		switch {
-		case len(codes) > 0:
-			return write(ctx, func(ctx context.Context) error { return rows.LoadCodes(ctx, space, codes) })
-		case len(keys) > 0:
-			return write(ctx, func(ctx context.Context) error { return rows.LoadKeys(ctx, keys) })
+		slices.SortFunc(codes, func(a, b base.Code) int { return cmp.Compare(a.Number, b.Number) })
+		for page := range slices.Chunk(codes, base.MaxPage) {
+			if err := write(ctx, func(ctx context.Context) error { return rows.LoadCodes(ctx, space, page) }); err != nil {
+				return err
+			}
 		}
-		return nil
+		if len(keys) == 0 {
+			return nil
+		}
+		return write(ctx, func(ctx context.Context) error { return rows.LoadKeys(ctx, keys) })
 	}
 	err := source(ctx, func(r row) error {
-		if r.space != space || len(codes)+len(keys) == base.MaxPage || bytes >= maxBatchBytes {
+		if r.space != space || len(codes) == maxBatchRows || len(keys) == base.MaxPage || bytes >= maxBatchBytes {
 			if err := flush(); err != nil {
 				return err
 			}
