@@ -32,6 +32,8 @@ func (s *simStore) restore(b backup) {
 	s.states, s.simTables = append(s.states, b.workers), b.tables.clone()
 	s.restoredAt = len(s.states) - 1
 	s.audit.lose(b.writes)
+	s.audit.fence = fence.State{}
+	_ = json.Unmarshal(s.items["fence"].Value, &s.audit.fence)
 }
 
 // failOver promotes a replica that has only what the backup has.

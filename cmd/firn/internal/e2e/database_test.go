@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	_ "github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib"
@@ -141,11 +142,13 @@ func testForgetfulAndFlooded(t *testing.T, c cluster, address string) {
 		return count
 	}
 	const requests = 3000
-	before := commands()
+	before, began := commands(), time.Now()
 	for i := range requests {
 		wantAnswer(t, n, fmt.Sprint("/seq/unknown", i), http.StatusNotFound)
 	}
-	if caused := commands() - before; caused > requests/10 {
+	// Check-ins and listings go by the clock, whatever is asked. A script for each request would be thousands.
+	const perSecond = 60
+	if caused := commands() - before - int(perSecond*time.Since(began).Seconds()); caused > requests/10 {
 		t.Errorf("%d unknown tags caused %d commands", requests, caused)
 	}
 	for _, path := range []string{"/status", "/metrics"} {
