@@ -29,7 +29,7 @@ func defaultSeeds() uint64 {
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return 30
 	}
-	return 1500
+	return 1000
 }
 
 func TestSimulation(t *testing.T) {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Runs every test with the race detector, against real servers that the tests
-# start on loopback. Installs the Debian packages that are missing first.
+# Runs every test, against real servers that the tests start on loopback, and
+# with the race detector where the product runs in the test's own process.
+# Installs the Debian packages that are missing first.
 #
 # Usage: scripts/test.sh [go test flags]    e.g. scripts/test.sh -run Rollback -v
 set -euo pipefail
@@ -23,4 +24,14 @@ require_packages "${packages[@]}"
 # A missing server fails its tests instead of skipping them. Go's test cache
 # cannot see a server change, hence -count=1.
 export FIRN_TEST_REQUIRE_SERVERS=1 CGO_ENABLED=1
-exec go test -race -count=1 -timeout 10m ./... "$@"
+
+# These two run dozens of firn processes and servers, and would starve beside
+# other tests. The firn that they build has no race detector, so they need none.
+process_tests='/cmd/firn/internal/(e2e|chaos)$'
+all=$(go list ./...)
+mapfile -t in_process < <(grep -Ev "$process_tests" <<<"$all")
+mapfile -t with_processes < <(grep -E "$process_tests" <<<"$all")
+status=0
+go test -race -count=1 -timeout 15m "${in_process[@]}" "$@" || status=$?
+go test -p 1 -count=1 -timeout 20m "${with_processes[@]}" "$@" || status=$?
+exit "$status"
