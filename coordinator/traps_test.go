@@ -84,6 +84,7 @@ func TestTrapReleaseLandsLate(t *testing.T) {
 	a := s.host("a", noSpares)
 	p := s.start(a)
 	s.issue(p)
+	s.await("the end of the heartbeat", func() bool { return p.idle })
 	a.intercept = func([]Entry) fate { return fate{lateBy: 5 * time.Second} }
 	s.stop(p)
 

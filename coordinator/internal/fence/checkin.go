@@ -123,6 +123,12 @@ func (w *Watch) hasPeerCheckedIn(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	w.countPeers(holders)
+	// This look also serves as the first at the roll, which spares a short-lived process a second.
+	if s := w.State(); s.Phase == Open && w.isLookDue() {
+		if err := w.prune(s.guarding(ctx), holders); err != nil {
+			return false, err
+		}
+	}
 	a.peers = map[string]int64{}
 	var longestMs int64
 	for _, h := range holders {
@@ -184,6 +190,11 @@ func (w *Watch) tendRoll(ctx context.Context, s State) error {
 			}
 		}
 	}
+	return w.prune(ctx, holders)
+}
+
+// prune deletes the keys of the holders that stopped longest ago.
+func (w *Watch) prune(ctx context.Context, holders []holder) error {
 	stopped := stoppedOf(holders)
 	for _, h := range stopped[min(keptStopped, len(stopped)):min(keptStopped+maxPruned, len(stopped))] {
 		if err := w.Store.Delete(ctx, h.item.Key, h.item.Version); err != nil && !errors.Is(err, base.ErrChanged) {

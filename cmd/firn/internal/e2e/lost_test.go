@@ -35,7 +35,6 @@ func (n *node) startForgetting(id string) {
 }
 
 func TestZooKeeperThatWasWipedStopsNodesUntilTheyForgetIt(t *testing.T) {
-	t.Parallel()
 	c := newCluster(t, 1)
 	n := newNode(t, "web", c.flags()...).start() // with the default heartbeat
 	n.fetch(1000)
