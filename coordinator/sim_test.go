@@ -17,11 +17,12 @@ import (
 )
 
 var (
-	simSeed  = flag.Uint64("sim.seed", 0, "replay this seed of the simulation, with a trace")
-	simTrace = flag.Bool("sim.trace", false, "trace the scripted stories")
-	simFirst = flag.Uint64("sim.first", 1, "the first seed of the simulation")
-	simSeeds = flag.Uint64("sim.seeds", defaultSeeds(), "how many seeds to simulate")
-	simFor   = flag.Duration("sim.for", 0, "simulate seeds for this long, instead of -sim.seeds")
+	simSeed        = flag.Uint64("sim.seed", 0, "replay this seed of the simulation, with a trace")
+	simTrace       = flag.Bool("sim.trace", false, "trace the scripted stories")
+	simOnlyRepeats = flag.Bool("sim.only-repeats", false, "go on past seeds that fail without a duplicate, as a mutant's may")
+	simFirst       = flag.Uint64("sim.first", 1, "the first seed of the simulation")
+	simSeeds       = flag.Uint64("sim.seeds", defaultSeeds(), "how many seeds to simulate")
+	simFor         = flag.Duration("sim.for", 0, "simulate seeds for this long, instead of -sim.seeds")
 )
 
 // defaultSeeds is lower under the race detector, which is slow and has little to find on one thread.
@@ -50,7 +51,7 @@ func TestSimulation(t *testing.T) {
 					return
 				}
 				w := simulate(*simFirst+i, nil)
-				if w.failure != nil {
+				if w.failure != nil && (!*simOnlyRepeats || errors.Is(w.failure, errDuplicate)) {
 					t.Errorf("seed %d: %v\nreplay: go test ./coordinator -run TestSimulation$ -sim.seed %[1]d", *simFirst+i, w.failure)
 				}
 				finished.Add(1)

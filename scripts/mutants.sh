@@ -37,7 +37,7 @@ check_mutant() {
 	go test -c -vet=off -ldflags=-s -overlay "$dir/overlay.json" -o "$dir/test" ./coordinator
 
 	for test in $tests; do
-		output=$("$dir/test" -test.run "^Test$test\$" -test.cpu 1 -sim.seeds 20000) || true
+		output=$("$dir/test" -test.run "^Test$test\$" -test.cpu 1 -sim.seeds 20000 -sim.only-repeats) || true
 		[[ $output == *duplicate:* ]] || die "Test$test finds no duplicate without $name:"$'\n'"$output"
 		printf '%-50s caught by %s %s\n' "without $name" "$test" "$(grep -om 1 'seed [0-9]*' <<<"$output" || true)"
 	done
