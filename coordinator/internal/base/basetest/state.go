@@ -34,7 +34,8 @@ func (s *suite) wantItems(got []base.Item, want ...base.Item) {
 func (s *suite) scanAll(prefix, after string, limit int) (all []base.Item) {
 	s.Helper()
 	for {
-		page := read(s, func() ([]base.Item, error) { return s.peer.Scan(s.ctx, prefix, after, limit) })
+		page, err := s.peer.Scan(s.ctx, prefix, after, limit)
+		s.check(err)
 		if len(page) > limit || len(page) > 0 && page[0].Key <= after {
 			s.Fatalf("a scan for %d items after %q gave %d, from %q", limit, after, len(page), page[0].Key)
 		}

@@ -101,19 +101,9 @@ func (s *suite) swap(key string, version int64, value string) base.Item {
 
 func (s *suite) get(keys ...string) base.Reading {
 	s.Helper()
-	return read(s, func() (base.Reading, error) { return s.peer.Get(s.ctx, keys...) })
-}
-
-// read tries a second time, as a server on a busy machine can leave one of many calls unanswered.
-func read[T any](s *suite, call func() (T, error)) T {
-	s.Helper()
-	answer, err := call()
-	if err != nil {
-		s.Logf("reading again after: %v", err)
-		answer, err = call()
-	}
+	reading, err := s.peer.Get(s.ctx, keys...)
 	s.check(err)
-	return answer
+	return reading
 }
 
 func (s *suite) nowMs() int64 {
