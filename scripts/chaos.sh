@@ -19,5 +19,5 @@ fi
 
 # `go run` would keep SIGTERM from the program, which has servers to clean up.
 program=${XDG_CACHE_HOME:-$HOME/.cache}/firn-harness/chaos
-go build -buildvcs=false -o "$program" ./cmd/firn/internal/chaos
+go build -buildvcs=false -o "$program" ./scripts/internal/chaos
 exec "$program" "$@"

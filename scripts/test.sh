@@ -27,7 +27,7 @@ export FIRN_TEST_REQUIRE_SERVERS=1 CGO_ENABLED=1
 
 # These two run dozens of firn processes and servers, and would starve beside
 # other tests. The firn that they build has no race detector, so they need none.
-process_tests='/cmd/firn/internal/(e2e|chaos)$'
+process_tests='/scripts/internal/(e2e|chaos)$'
 all=$(go list ./...)
 mapfile -t in_process < <(grep -Ev "$process_tests" <<<"$all")
 mapfile -t with_processes < <(grep -E "$process_tests" <<<"$all")

@@ -1,0 +1,227 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/firn-id/firn/scripts/internal/harness"
+)
+
+const memoryCapBytes = 256_000_000
+
+var inContainer = flag.Bool("memory-cap", false, "run the nodes of the limits tests in Docker containers of 256 MB")
+
+// crowd is many clients that each connect, send the same text and stay.
+type crowd struct {
+	name    string
+	clients int
+	text    string
+	answers []string // the statuses that a client may get; none if it is to get nothing
+	files   int      // the node's ulimit -n, if lowered
+	logs    string
+}
+
+func crowds(clients int) []crowd {
+	const get, post = "GET /id HTTP/1.1\r\nHost: firn\r\n", "POST /id HTTP/1.1\r\nHost: firn\r\n"
+	tiny, filler := strings.Repeat("a:b\r\n", 790), strings.Repeat("x", 3800)
+	served, late := []string{"200", "503"}, []string{"408", "503"}
+	return []crowd{
+		{name: "idle", clients: clients},
+		{name: "idle-after-request", clients: clients, text: get + "\r\n", answers: []string{"200"}},
+		{name: "half-header", clients: clients, text: get + "Cookie: " + filler, answers: late},
+		{name: "half-body", clients: clients, text: post + "Transfer-Encoding: chunked\r\n\r\n1000\r\nhalf", answers: late},
+		{name: "tiny-headers", clients: clients, text: get + tiny + "\r\n", answers: served},
+		{name: "tiny-headers-half-body", clients: clients, text: post + tiny + "Content-Length: 4096\r\n\r\n" + filler, answers: late},
+		{name: "long-query", clients: clients, text: "GET /id?" + filler + " HTTP/1.1\r\nHost: firn\r\n\r\n", answers: served},
+		{name: "oversized-header", clients: clients, text: get + "Cookie: " + filler + filler + "\r\n\r\n", answers: []string{"431", "408", "503"}},
+		{name: "oversized-body", clients: clients, text: post + "Content-Length: 7600\r\n\r\n" + filler + filler, answers: []string{"413", "408", "503"}},
+		{name: "unread-batches", clients: 1000, text: "GET /ids?count=100000 HTTP/1.1\r\nHost: firn\r\n\r\n", answers: served},
+		{name: "few-files", clients: clients, files: 256, logs: "at the connection limit"},
+		{name: "no-files-left", clients: clients, files: 20, logs: "too many open files"},
+	}
+}
+
+func TestLimits(t *testing.T) {
+	for _, c := range crowds(600) {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			c.visit(t)
+		})
+	}
+}
+
+func BenchmarkLimits(b *testing.B) {
+	for _, c := range crowds(10_000) {
+		b.Run(c.name, func(b *testing.B) {
+			peakBytes := 0
+			for b.Loop() {
+				peakBytes = max(peakBytes, c.visit(b))
+			}
+			b.ReportMetric(float64(peakBytes)/1e6, "peak-RSS-MB")
+			if peakBytes > memoryCapBytes {
+				b.Errorf("the node peaked at %d bytes, over %d", peakBytes, memoryCapBytes)
+			}
+		})
+	}
+}
+
+// visit sends the crowd to a new node, which must answer it, serve another client meanwhile and
+// afterwards, and be left with no more goroutines than before. It returns the node's peak RSS.
+func (c crowd) visit(tb testing.TB) (peakBytes int) {
+	_, _ = build() // before the clock starts; startLimited reports its error
+	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	defer cancel()
+	n := startLimited(ctx, tb, c.files)
+	serves := func() error {
+		_, err := n.IDs(ctx, 1)
+		return err
+	}
+	goroutines, err := n.Metric(ctx, "firn_goroutines")
+	n.check(err)
+
+	sockets := make([]net.Conn, 0, c.clients)
+	leave := func() {
+		for _, socket := range sockets {
+			_ = socket.Close()
+		}
+	}
+	defer leave()
+	deadline, _ := ctx.Deadline()
+	for range c.clients {
+		socket, err := new(net.Dialer).DialContext(ctx, "tcp", n.Address())
+		n.check(err)
+		sockets = append(sockets, socket)
+		n.check(socket.SetDeadline(deadline))
+	}
+	if c.files == 0 {
+		n.check(harness.Until(ctx, func() error { return n.metricWithin(ctx, "firn_connections", c.clients, 2*c.clients) }))
+	}
+	for _, socket := range sockets {
+		if c.text != "" {
+			_, err := io.WriteString(socket, c.text)
+			n.check(err)
+		}
+	}
+	n.check(harness.Until(ctx, serves))
+	if c.answers != nil {
+		for _, socket := range sockets {
+			var line [len("HTTP/1.1 200")]byte
+			_, err := io.ReadFull(socket, line[:])
+			n.check(err)
+			if !slices.Contains(c.answers, strings.TrimPrefix(string(line[:]), "HTTP/1.1 ")) {
+				tb.Fatalf("a client got %q, want one of %v", line, c.answers)
+			}
+		}
+	}
+	n.check(harness.Until(ctx, func() error { return lacks(fmt.Sprint(n.Log()), c.logs) }))
+
+	leave()
+	// The slack is for the store's goroutines, which come and go.
+	n.check(harness.Until(ctx, func() error { return n.metricWithin(ctx, "firn_goroutines", 1, int(goroutines)+3) }))
+	_, err = n.IDs(ctx, 100_000)
+	n.check(err)
+	peakBytes = n.peakResidentBytes()
+	n.check(n.Stop(ctx))
+	return peakBytes
+}
+
+type limitedNode struct {
+	*harness.Node
+	tb  testing.TB
+	pid string
+}
+
+// startLimited starts a node through a script that sets its limits.
+func startLimited(ctx context.Context, tb testing.TB, files int) *limitedNode {
+	n, dir := &limitedNode{tb: tb}, tb.TempDir()
+	firn, err := build()
+	n.check(err)
+	pidFile, container := filepath.Join(dir, "pid"), "firn-limits-"+strings.ToLower(rand.Text())
+	script, ulimit := fmt.Sprintf(`echo $$ >'%s'; exec '%s' "$@"`, pidFile, firn), ""
+	if files > 0 {
+		script, ulimit = fmt.Sprintf("ulimit -n %d; %s", files, script), fmt.Sprint("--ulimit nofile=", files)
+	}
+	if *inContainer {
+		n.docker("import", "-", container)
+		tb.Cleanup(func() {
+			n.docker("rm", "--force", container)
+			n.docker("rmi", container)
+		})
+		script = fmt.Sprintf(`exec docker run --name %[1]s --memory %[2]d --memory-swap %[2]d %[3]s --network host `+
+			`--volume '%[4]s:/firn:ro' --volume '%[5]s:%[5]s' %[1]s /firn "$@"`, container, memoryCapBytes, ulimit, firn, dir)
+	}
+	// Another process writes the executable, or a parallel fork could hold it open and make it busy.
+	n.check(os.WriteFile(filepath.Join(dir, "start"), []byte("#!/bin/sh\n"+script+"\n"), 0o600))
+	n.check(exec.CommandContext(ctx, "install", filepath.Join(dir, "start"), filepath.Join(dir, "firn")).Run())
+	n.Node, err = harness.NewNode(harness.Binary(filepath.Join(dir, "firn")), dir, "crowded")
+	n.check(err)
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			tb.Log("the node's log:", n.Log())
+		}
+		n.check(n.Close())
+	})
+	n.Env = []string{"GOMEMLIMIT="}
+	n.check(n.Start(ctx))
+	n.check(n.WaitReady(ctx))
+	if *inContainer {
+		n.pid = n.docker("inspect", "--type", "container", "--format", "{{.State.Pid}}", container)
+	} else {
+		pid, err := os.ReadFile(pidFile)
+		n.check(err)
+		n.pid = string(pid)
+	}
+	return n
+}
+
+func (n *limitedNode) check(err error) {
+	n.tb.Helper()
+	if err != nil {
+		n.tb.Fatal(err)
+	}
+}
+
+// docker runs a command with an empty tar archive as its input, from which `import` makes an image.
+func (n *limitedNode) docker(args ...string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	command := exec.CommandContext(ctx, "docker", args...)
+	command.Stdin = bytes.NewReader(make([]byte, 1024))
+	output, err := command.CombinedOutput()
+	if err != nil {
+		n.tb.Fatalf("docker %s: %v: %s", args[0], err, output)
+	}
+	return string(output)
+}
+
+func (n *limitedNode) metricWithin(ctx context.Context, name string, least, most int) error {
+	value, err := n.Metric(ctx, name)
+	if err == nil && (int(value) < least || int(value) > most) {
+		err = fmt.Errorf("%s is %v, want %d to %d", name, value, least, most)
+	}
+	return err
+}
+
+func (n *limitedNode) peakResidentBytes() int {
+	status, err := os.ReadFile(filepath.Join("/proc", strings.TrimSpace(n.pid), "status"))
+	n.check(err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	_, err = fmt.Sscan(peak, &kib)
+	n.check(err)
+	return kib << 10
+}
