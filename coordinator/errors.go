@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -13,17 +14,17 @@ type Code string
 
 // The reasons for which a node cannot issue.
 const (
-	CodeStarting         Code = "starting"
-	CodeStopping         Code = "stopping"
-	CodeClockRollback    Code = "clock_rollback"
-	CodeClockAhead       Code = "clock_ahead"
-	CodeLeaseExpired     Code = "lease_expired"
-	CodeNoWorker         Code = "no_worker"
-	CodeClusterLost      Code = "cluster_lost"
-	CodeTimeExhausted    Code = "time_exhausted"
-	CodeStoreUnavailable Code = "store_unavailable"
-	CodeStoreFenced      Code = "store_fenced"
-	CodeOverloaded       Code = "overloaded"
+	CodeStarting         Code = errcode.Starting
+	CodeStopping         Code = errcode.Stopping
+	CodeClockRollback    Code = errcode.ClockRollback
+	CodeClockAhead       Code = errcode.ClockAhead
+	CodeLeaseExpired     Code = errcode.LeaseExpired
+	CodeNoWorker         Code = errcode.NoWorker
+	CodeClusterLost      Code = errcode.ClusterLost
+	CodeTimeExhausted    Code = errcode.TimeExhausted
+	CodeStoreUnavailable Code = errcode.StoreUnavailable
+	CodeStoreFenced      Code = errcode.StoreFenced
+	CodeOverloaded       Code = errcode.Overloaded
 )
 
 // UnavailableError is the error of a Node that cannot issue just now.
