@@ -116,6 +116,18 @@ func (s *service) translate(err error) *httpError {
 	} else {
 		s.faultLog.Error().Err(err).Msg("a request failed")
 	}
+	return s.advised(answer, err)
+}
+
+func (s *service) advised(answer *httpError, cause error) *httpError {
+	if s.options.Advise == nil {
+		return answer
+	}
+	if advice := s.options.Advise(cause); advice != "" {
+		longer := *answer
+		longer.Message += " (" + advice + ")"
+		return &longer
+	}
 	return answer
 }
 

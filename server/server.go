@@ -45,6 +45,9 @@ type Options struct {
 	// CodeMissLimit is the failed code look-ups a minute allowed to each token, or else to each
 	// address. 0 means 20, and a negative number no limit.
 	CodeMissLimit float64
+	// Advise, unless nil, may return what the operator can do about an error, in the terms of the
+	// program that runs the server, such as a flag. That is added to the message, also in /status.
+	Advise func(error) string
 	// Version is shown by /status and /metrics.
 	Version string
 	Log     zerolog.Logger

@@ -114,7 +114,7 @@ func (s *service) report() statusReport {
 	case s.draining.Load():
 		report.State, report.Message = errStopping.Code, errStopping.Message
 	case status.Unavailable != nil:
-		report.State, report.Message = string(status.Unavailable.Code), status.Unavailable.Message
+		report.State, report.Message = string(status.Unavailable.Code), s.translate(status.Unavailable).Message
 	default:
 		report.Ready, report.State = true, stateReady
 	}
