@@ -10,7 +10,7 @@ import (
 const (
 	firstBackoff = 100 * time.Millisecond
 	maxBackoff   = 2 * time.Second
-	// maxRest is how soon a node is probed whatever it said: its trouble may be mended early.
+	// maxRest is the longest time until a probe, even after a longer Retry-After: the node may recover early.
 	maxRest = 30 * time.Second
 )
 
@@ -21,7 +21,8 @@ type health struct {
 	readyAt time.Time // when it may be expected to serve; after probeAt if it asked for over maxRest
 }
 
-// breaker rests a node that failed. Its rests are also the backoff between a call's attempts.
+// breaker is a circuit breaker: it takes a failed node out of use for a time, called its rest. When
+// every node rests, a call waits for the first rest to end, which is its backoff between attempts.
 type breaker struct {
 	mu      sync.Mutex
 	state   health
@@ -49,8 +50,8 @@ func (b *breaker) failed(failure error) {
 		b.backoff = min(max(2*b.backoff, firstBackoff), maxBackoff)
 	}
 	var asked time.Duration
-	if refusal, ok := errors.AsType[*Error](failure); ok {
-		asked = refusal.RetryAfter
+	if answer, ok := errors.AsType[*Error](failure); ok {
+		asked = answer.RetryAfter
 	}
 	// The jitter comes on top of Retry-After, or all clients would return in the same instant.
 	jitter := rand.N(b.backoff / 2)
@@ -73,14 +74,20 @@ func (b *breaker) startProbe() bool {
 	return true
 }
 
-func (b *breaker) endProbe(failure error) {
-	if failure != nil {
-		b.failed(failure)
-	}
+func (b *breaker) endProbe() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.probing = false
-	if failure == nil {
-		b.state = health{}
+}
+
+// probed records a probe's outcome. Success puts the node back in use but keeps its backoff, since
+// a node that is ready may still fail the next request.
+func (b *breaker) probed(failure error) {
+	if failure != nil {
+		b.failed(failure)
+		return
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.state = health{}
 }

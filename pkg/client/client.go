@@ -3,10 +3,11 @@
 //
 // A [Client] asks the first of its nodes that is not failing, and moves down the list when one
 // fails. With [Config.PrefetchMaxAge] it fetches ahead, and [Client.Next] answers from memory.
+// [Client.Counter], [Client.Codes] and [Client.Once] reach the other services over the same connections.
 // No failure can repeat an ID: an answer is used whole and once, or not at all.
 //
 // A call passes through the file of its route, retry.go, breaker.go and request.go. The package
-// needs only the standard library and package snowflake.
+// needs only the standard library and packages snowflake and errcode.
 package client
 
 import (
@@ -76,7 +77,15 @@ type Client struct {
 	nodes        []*node
 	ownTransport *http.Transport // nil if the caller gave one
 	prefetcher   *prefetcher     // nil without prefetch
+	*lifetime
 
+	// Set only by derive.
+	derived bool
+	invalid error // if not nil, every call fails with it
+}
+
+// lifetime ties calls and background work to Close.
+type lifetime struct {
 	life context.Context // ends at Close
 
 	mu         sync.Mutex // keeps work from starting once Close waits for it
@@ -89,7 +98,7 @@ func New(config Config) (*Client, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	c := new(Client)
+	c := &Client{lifetime: new(lifetime)}
 	for i, text := range config.URLs {
 		n, err := parseNode(text)
 		if err == nil && n.user != nil && config.Token != "" {
@@ -123,9 +132,32 @@ func New(config Config) (*Client, error) {
 	return c, nil
 }
 
+// derive returns the client behind a Counter, CodeSpace or Once. It shares c's connections, lifetime
+// and record of which nodes do not answer. It has its own breakers, because a node that cannot serve
+// one tag may well serve IDs and other tags. It needs no Close, and c keeps no reference to it.
+func (c *Client) derive(invalid error) *Client {
+	d := &Client{config: c.config, lifetime: c.lifetime, derived: true, invalid: invalid}
+	for _, n := range c.nodes {
+		d.nodes = append(d.nodes, &node{endpoint: n.endpoint})
+	}
+	return d
+}
+
+// required returns an error if the name of a tag, space or scope is empty.
+func required(name, complaint string) error {
+	if name == "" {
+		return errors.New(complaint)
+	}
+	return nil
+}
+
 // Close drops prefetched IDs, and ends background work and connections. Calls in flight and later
-// ones fail with [ErrClosed]. It may be called more than once, and its error is always nil.
+// ones fail with [ErrClosed], also those of its counters, code spaces and scopes. It may be called
+// more than once, and its error is always nil.
 func (c *Client) Close() error {
+	if c.derived {
+		return nil
+	}
 	c.mu.Lock()
 	c.end()
 	c.mu.Unlock()
@@ -148,7 +180,7 @@ func (c *Client) spawn(work func()) {
 	}
 }
 
-// interruption returns why a call may not go on, or nil.
+// interruption returns ErrClosed or the context's error if a call must stop, and otherwise nil.
 func (c *Client) interruption(ctx context.Context) error {
 	if c.life.Err() != nil {
 		return ErrClosed

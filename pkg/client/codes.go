@@ -25,7 +25,7 @@ type CodeSpaceConfig struct {
 
 // CodeSpace issues and looks up the short codes of one space. It is safe for concurrent use.
 type CodeSpace struct {
-	client *Client // its own, as for a Counter
+	client *Client
 	path   string
 }
 
@@ -36,16 +36,29 @@ type Code struct {
 	Value  string `json:"value"` // in a stored space
 }
 
-// NewCodeSpace checks the config. It sends nothing before the first call.
+const noSpace = "no Space: name the code space"
+
+// Codes returns a code space. The result shares the client's connections and its
+// knowledge of which nodes are down, and is closed with it.
+func (c *Client) Codes(space string) *CodeSpace {
+	return newCodeSpace(c.derive(required(space, noSpace)), space)
+}
+
+// NewCodeSpace returns a CodeSpace with a client of its own, to be closed at the end. It sends nothing
+// before the first call.
 func NewCodeSpace(config CodeSpaceConfig) (*CodeSpace, error) {
-	if config.Space == "" {
-		return nil, errors.New("no Space: name the code space")
+	if err := required(config.Space, noSpace); err != nil {
+		return nil, err
 	}
 	client, err := New(config.Config)
 	if err != nil {
 		return nil, err
 	}
-	return &CodeSpace{client: client, path: "/codes/" + pathSegment(config.Space)}, nil
+	return newCodeSpace(client, config.Space), nil
+}
+
+func newCodeSpace(client *Client, space string) *CodeSpace {
+	return &CodeSpace{client: client, path: "/codes/" + pathSegment(space)}
 }
 
 // Issue returns 1 to 100,000 new codes of an issued space. A retry may skip codes, and never repeats one.
@@ -125,7 +138,7 @@ func (s *CodeSpace) Revoke(ctx context.Context, typed string) error {
 	return s.client.do(ctx, change(http.MethodDelete, s.path+"/"+pathSegment(typed), ""))
 }
 
-// Close does as [Client.Close].
+// Close does as [Client.Close] for a CodeSpace from [NewCodeSpace], and nothing for one from a Client.
 func (s *CodeSpace) Close() error { return s.client.Close() }
 
 // parseCodes demands exactly count codes of one length, each with its newline.

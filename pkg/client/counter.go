@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/firn-id/firn/pkg/snowflake"
@@ -19,30 +18,46 @@ type CounterConfig struct {
 	HoldRange bool
 }
 
-// Counter gives the values of one tag. It is safe for concurrent use. Make one for each tag of a
-// process, and close it at the end.
+// Counter gives the values of one tag. It is safe for concurrent use. Make one for each tag, and keep it.
 type Counter struct {
-	// client is the counter's own: a node that cannot serve this tag may well serve IDs and other tags.
 	client     *Client
 	escapedTag string
 	holder     *rangeHolder // nil without HoldRange
 }
 
-// NewCounter checks the config. It sends nothing before the first call.
+const noTag = "no Tag: name the counter"
+
+// Counter returns the counter of a tag, which asks a node on every call. It shares the client's
+// connections and its knowledge of which nodes are down, and is closed with it.
+func (c *Client) Counter(tag string) *Counter {
+	return newCounter(c.derive(required(tag, noTag)), tag, false)
+}
+
+// RangeCounter is [Client.Counter] with [CounterConfig.HoldRange]. Each one holds ranges of its own.
+func (c *Client) RangeCounter(tag string) *Counter {
+	return newCounter(c.derive(required(tag, noTag)), tag, true)
+}
+
+// NewCounter returns a counter with a client of its own, to be closed at the end. It sends nothing
+// before the first call.
 func NewCounter(config CounterConfig) (*Counter, error) {
-	if config.Tag == "" {
-		return nil, errors.New("no Tag: name the counter")
+	if err := required(config.Tag, noTag); err != nil {
+		return nil, err
 	}
 	config.PrefetchMaxAge = 0
 	client, err := New(config.Config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Counter{client: client, escapedTag: pathSegment(config.Tag)}
-	if config.HoldRange {
+	return newCounter(client, config.Tag, config.HoldRange), nil
+}
+
+func newCounter(client *Client, tag string, holdRange bool) *Counter {
+	c := &Counter{client: client, escapedTag: pathSegment(tag)}
+	if holdRange {
 		c.holder = newRangeHolder(client, "/range/"+c.escapedTag)
 	}
-	return c, nil
+	return c
 }
 
 // Next returns one value. With HoldRange it looks at ctx only if it has to wait for a node.
@@ -86,11 +101,5 @@ func (c *Counter) fetch(values []int64, send func(request) error) error {
 	return nil
 }
 
-// Close drops the values that are held, and otherwise does as [Client.Close].
-func (c *Counter) Close() error {
-	err := c.client.Close()
-	if c.holder != nil {
-		c.holder.drop()
-	}
-	return err
-}
+// Close does as [Client.Close] for a counter from [NewCounter], and nothing for one from a Client.
+func (c *Counter) Close() error { return c.client.Close() }

@@ -30,26 +30,29 @@ type rangeHolder struct {
 	target  string
 	current atomic.Pointer[heldRange] // never nil
 
-	turn     chan struct{}   // a lock on the rest, for which a caller can stop waiting
+	lock     chan struct{}   // guards the fields below; a channel, so that a caller can stop waiting
 	ahead    chan *heldRange // brings the next range, or nil if that failed; nil if none was ordered
 	failure  error
 	failedAt time.Time
 }
 
 func newRangeHolder(client *Client, target string) *rangeHolder {
-	h := &rangeHolder{client: client, target: target, turn: make(chan struct{}, 1)}
+	h := &rangeHolder{client: client, target: target, lock: make(chan struct{}, 1)}
 	h.current.Store(new(heldRange))
 	return h
 }
 
 func (h *rangeHolder) next(ctx context.Context) (int64, error) {
+	if h.client.life.Err() != nil {
+		return 0, ErrClosed
+	}
 	if value, ok := h.current.Load().take(); ok {
 		return value, nil
 	}
 	calledAt := time.Now()
 	select {
-	case h.turn <- struct{}{}:
-		defer func() { <-h.turn }()
+	case h.lock <- struct{}{}:
+		defer func() { <-h.lock }()
 	case <-ctx.Done():
 		return 0, h.client.interruption(ctx)
 	}
@@ -57,11 +60,11 @@ func (h *rangeHolder) next(ctx context.Context) (int64, error) {
 		return value, nil
 	}
 	if h.failedAt.After(calledAt) {
-		return 0, h.failure // or the callers in line would each sit through their own retries
+		return 0, h.failure // shared with those who waited, so that each does not retry in turn
 	}
 	r, err := h.obtain(ctx)
 	if err != nil {
-		if timeLeft(ctx) == math.MaxInt64 && ctx.Err() == nil { // another's deadline is no reason to fail
+		if timeLeft(ctx) == math.MaxInt64 && ctx.Err() == nil { // a failure under this caller's deadline is not shared
 			h.failure, h.failedAt = err, time.Now()
 		}
 		return 0, err
@@ -80,7 +83,7 @@ func (h *rangeHolder) next(ctx context.Context) (int64, error) {
 	return value, nil
 }
 
-// obtain needs the turn.
+// obtain returns the range that was fetched ahead, or else fetches one. The caller holds the lock.
 func (h *rangeHolder) obtain(ctx context.Context) (*heldRange, error) {
 	if h.ahead != nil {
 		select {
@@ -105,12 +108,4 @@ func (h *rangeHolder) fetch(ctx context.Context) (fetched *heldRange, err error)
 		return nil
 	}))
 	return fetched, err
-}
-
-// drop forgets every value. It is for Close, which has ended the call that has the turn.
-func (h *rangeHolder) drop() {
-	h.turn <- struct{}{}
-	h.ahead, h.failedAt = nil, time.Time{}
-	h.current.Store(new(heldRange))
-	<-h.turn
 }

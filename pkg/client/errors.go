@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/firn-id/firn/pkg/errcode"
 )
 
 var (
@@ -36,7 +38,7 @@ var (
 type Error struct {
 	Node       string // scheme://host:port, never more of the URL
 	Status     int
-	Code       string // stable, such as "clock_rollback"; empty if something else answered, such as a proxy
+	Code       string // one of package errcode's; empty if something else answered, such as a proxy
 	Message    string // for people
 	RetryAfter time.Duration
 }
@@ -48,7 +50,7 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %s: %s", e.Node, e.Code, e.Message)
 }
 
-var errorsByCode = map[string]error{"": ErrBadAnswer, "key_held": ErrKeyHeld, "stale_token": ErrStaleToken}
+var errorsByCode = map[string]error{"": ErrBadAnswer, errcode.KeyHeld: ErrKeyHeld, errcode.StaleToken: ErrStaleToken}
 
 // Is makes an Error match [ErrKeyHeld] or [ErrStaleToken] by its code, and [ErrBadAnswer] if it has none.
 func (e *Error) Is(target error) bool { return target != nil && target == errorsByCode[e.Code] }
@@ -58,29 +60,30 @@ func (e *Error) final() bool {
 	return e.Status/100 == 4 || e.Status == http.StatusNotImplemented
 }
 
-// refusalOf quotes no foreign page, and no path prefix: either may repeat a secret of the URL.
-func refusalOf(n *node, response *http.Response, body []byte) *Error {
-	refusal := &Error{Node: n.origin, Status: response.StatusCode, RetryAfter: parseRetryAfter(response.Header.Get("Retry-After"))}
+// parseError reads an error answer. It keeps neither a body that is not firn's nor a message that
+// quotes the path prefix, since either may repeat a secret from the URL.
+func parseError(n *node, response *http.Response, body []byte) *Error {
+	answer := &Error{Node: n.origin, Status: response.StatusCode, RetryAfter: parseRetryAfter(response.Header.Get("Retry-After"))}
 	var envelope struct {
 		Error struct{ Code, Message string }
 	}
 	if json.Unmarshal(body, &envelope) == nil && envelope.Error.Code != "" {
-		refusal.Code, refusal.Message = envelope.Error.Code, envelope.Error.Message
+		answer.Code, answer.Message = envelope.Error.Code, envelope.Error.Message
 		if n.prefix != "" && response.StatusCode == http.StatusNotFound {
-			refusal.Message = "not found; check the request, and the path in the node's URL"
+			answer.Message = "not found; check the request, and the path in the node's URL"
 		}
 	}
-	return refusal
+	return answer
 }
 
-// conceal takes the token out of a failure, as a proxy or a transport may quote the request's headers.
-func conceal(failure error, token string) error {
+// redactToken takes the token out of a failure, as a proxy or a transport may quote the request's headers.
+func redactToken(failure error, token string) error {
 	if failure == nil || token == "" {
 		return failure
 	}
 	hide := func(text string) string { return strings.ReplaceAll(text, token, "[token]") }
-	if refusal, ok := errors.AsType[*Error](failure); ok {
-		refusal.Message = hide(refusal.Message)
+	if answer, ok := errors.AsType[*Error](failure); ok {
+		answer.Message = hide(answer.Message)
 		return failure
 	}
 	if text := failure.Error(); hide(text) != text {

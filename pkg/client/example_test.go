@@ -3,29 +3,25 @@ package client_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/firn-id/firn/pkg/client"
 )
 
 func Example() {
-	dir, _ := os.MkdirTemp("", "firn")
-	defer os.RemoveAll(dir)
-	address, stop := startNode(dir, "example", 1) // stands for `firn serve`
-	defer stop()
-
-	ids, err := client.New(client.Config{
-		URLs:           []string{"http://" + address}, // list several, and it fails over
+	firn, err := client.New(client.Config{
+		URLs:           []string{"http://127.0.0.1:8080"}, // list several, and it fails over
 		PrefetchMaxAge: time.Second,
 	})
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	defer ids.Close()
+	defer firn.Close()
 
-	id, err := ids.Next(context.Background())
-	fmt.Println(id > 0, err)
-	// Output: true <nil>
+	ctx := context.Background()
+	fmt.Println(firn.Next(ctx))
+
+	orders := firn.Counter("order")
+	fmt.Println(orders.Next(ctx))
 }

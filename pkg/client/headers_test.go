@@ -10,15 +10,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
 func TestAKeyInFlightIsWaitedForWithinBounds(t *testing.T) {
-	inFlight := refusing(409, codeInFlight, "1")
+	inFlight := refusing(409, errcode.RequestInFlight, "1")
 	play(t, Config{URLs: pair, MaxWait: 2 * time.Second}, inFlight, func(s scene) {
 		ids, start := make([]snowflake.ID, 1), time.Now()
 		err := s.client.FillKeyed(s.Context(), "k", ids)
-		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code != codeInFlight || time.Since(start) != 2*time.Second {
+		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code != errcode.RequestInFlight || time.Since(start) != 2*time.Second {
 			s.Errorf("after %s: %v", time.Since(start), err)
 		}
 		s.faults["a"] = func(r *http.Request) (*http.Response, error) {
@@ -35,7 +36,7 @@ func TestADeadlineLeavesAClaimInDoubt(t *testing.T) {
 	play(t, Config{URLs: pair}, frozen, func(s scene) {
 		ctx, cancel := context.WithTimeout(s.Context(), time.Second)
 		defer cancel()
-		_, err := (&Once{client: s.client, path: "/once/s/"}).Claim(ctx, "k", time.Hour)
+		_, err := s.client.Once("s").Claim(ctx, "k", time.Hour)
 		if !errors.Is(err, ErrUnknownOutcome) || !errors.Is(err, context.DeadlineExceeded) {
 			s.Error(err)
 		}

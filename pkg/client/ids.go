@@ -50,7 +50,7 @@ func (c *Client) FillKeyed(ctx context.Context, key string, ids []snowflake.ID) 
 	return err
 }
 
-// getBatch describes a request that fills ids from a route. A failure leaves rubbish.
+// getBatch describes a request that fills ids from a route. After a failure, ids must not be used.
 func getBatch(path string, ids []snowflake.ID) request {
 	return get(path+"?count="+strconv.Itoa(len(ids)), len(ids)*maxLineBytes, func(a answer) error { return parseIDs(ids, a.body) })
 }
@@ -61,7 +61,7 @@ func (c *Client) fetchOne(ctx context.Context) (snowflake.ID, error) {
 	return ids[0], err
 }
 
-// fetch fills ids from one answer, none of which is older than sentAt. A failure leaves rubbish.
+// fetch fills ids from one answer. No ID is older than sentAt. After a failure, ids must not be used.
 func (c *Client) fetch(ctx context.Context, ids []snowflake.ID) (sentAt time.Time, err error) {
 	r := getBatch("/ids", ids)
 	parse := r.decode

@@ -7,10 +7,7 @@ import (
 	"strings"
 )
 
-const (
-	maxKeyBytes  = 255
-	codeInFlight = "request_in_flight"
-)
+const maxKeyBytes = 255
 
 // doKeyed is [Client.do] with an Idempotency-Key, which makes any issuing request safe to repeat.
 func (c *Client) doKeyed(ctx context.Context, key string, r request) error {

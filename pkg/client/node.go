@@ -6,14 +6,31 @@ import (
 	"strings"
 )
 
+// node is one client's view of a firn node. Its breaker counts every failure of that client's calls.
 type node struct {
-	origin string // scheme://host:port, which is all that an error may show
-	prefix string // escaped, with no final slash
-	user   *url.Userinfo
+	*endpoint
 	breaker
 }
 
-// parseNode never quotes the text, which may hold a password.
+// endpoint is what a client shares with those derived from it.
+type endpoint struct {
+	origin string // scheme://host:port, which is all that an error may show
+	prefix string // escaped, with no final slash
+	user   *url.Userinfo
+	// reach counts only the failures in which the node gave no answer, whoever called.
+	reach breaker
+}
+
+// recordReach notes whether the node answered an attempt. An error from firn itself is an answer.
+func (e *endpoint) recordReach(outcome error) {
+	if answer, ok := errors.AsType[*Error](outcome); outcome == nil || ok && answer.Code != "" {
+		e.reach.served()
+	} else {
+		e.reach.failed(outcome)
+	}
+}
+
+// parseNode reads one of the config's URLs. Its errors never quote the text, which may hold a password.
 func parseNode(text string) (*node, error) {
 	if !strings.Contains(text, "://") {
 		text = "http://" + text
@@ -23,9 +40,9 @@ func parseNode(text string) (*node, error) {
 	case err != nil || base.Hostname() == "" || (base.Scheme != "http" && base.Scheme != "https"):
 		return nil, errors.New("want a URL such as http://127.0.0.1:8080")
 	case strings.ContainsAny(text, "?#") || strings.Contains(base.Path, "@"):
-		// One of these in a password would make its first part pass for the host's port.
+		// An unescaped / ? or # cuts a password short, and its first part would be shown as the port.
 		return nil, errors.New("want a URL with no query or fragment, and with any / ? # in its password percent-encoded")
 	}
 	origin := url.URL{Scheme: base.Scheme, Host: base.Host}
-	return &node{origin: origin.String(), prefix: strings.TrimRight(base.EscapedPath(), "/"), user: base.User}, nil
+	return &node{endpoint: &endpoint{origin: origin.String(), prefix: strings.TrimRight(base.EscapedPath(), "/"), user: base.User}}, nil
 }

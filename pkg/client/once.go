@@ -24,7 +24,7 @@ type OnceConfig struct {
 // Once records which operations of one scope are under way and which are done. A key is 1 to 255
 // bytes of any kind, and a result up to 4,096 bytes of UTF-8. It is safe for concurrent use.
 type Once struct {
-	client *Client // its own, as for a Counter
+	client *Client
 	path   string
 }
 
@@ -38,16 +38,29 @@ type Claim struct {
 	HeldUntil time.Time
 }
 
-// NewOnce checks the config. It sends nothing before the first call.
+const noScope = "no Scope: name what the keys are for"
+
+// Once returns the idempotency keys of a scope. The result shares the client's connections and its
+// knowledge of which nodes are down, and is closed with it.
+func (c *Client) Once(scope string) *Once {
+	return newOnce(c.derive(required(scope, noScope)), scope)
+}
+
+// NewOnce returns a Once with a client of its own, to be closed at the end. It sends nothing
+// before the first call.
 func NewOnce(config OnceConfig) (*Once, error) {
-	if config.Scope == "" {
-		return nil, errors.New("no Scope: name what the keys are for")
+	if err := required(config.Scope, noScope); err != nil {
+		return nil, err
 	}
 	client, err := New(config.Config)
 	if err != nil {
 		return nil, err
 	}
-	return &Once{client: client, path: "/once/" + pathSegment(config.Scope) + "/"}, nil
+	return newOnce(client, config.Scope), nil
+}
+
+func newOnce(client *Client, scope string) *Once {
+	return &Once{client: client, path: "/once/" + pathSegment(scope) + "/"}
 }
 
 // Claim takes a key for the hold, of 1 ms to 1 h, unless it is done. While it is held, the error
@@ -123,7 +136,7 @@ func (o *Once) Do(ctx context.Context, key string, hold time.Duration, work func
 	return result, nil
 }
 
-// Close does as [Client.Close].
+// Close does as [Client.Close] for a Once from [NewOnce], and nothing for one from a Client.
 func (o *Once) Close() error { return o.client.Close() }
 
 func (o *Once) target(key, parameter, value string) string {

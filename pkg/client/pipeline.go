@@ -37,7 +37,7 @@ func (c *Client) fetchPipelined(ids []snowflake.ID) (sentAt time.Time, err error
 		return time.Time{}, err
 	}
 	for i := maxBatchCount; i < len(ids); i += maxBatchCount {
-		if ids[i] < ids[i-1] { // a request was retried, and overtaken
+		if ids[i] < ids[i-1] { // a retried request was answered after a later one
 			slices.Sort(ids)
 		}
 	}

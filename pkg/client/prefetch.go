@@ -27,8 +27,8 @@ func (b *batch) take() (snowflake.ID, bool) {
 	return 0, false
 }
 
-// seal drops the IDs that are left.
-func (b *batch) seal() { b.taken.Store(int64(len(b.ids))) }
+// discard drops the IDs that are left.
+func (b *batch) discard() { b.taken.Store(int64(len(b.ids))) }
 
 // delivery is the next batch, on its way or arrived. Its fields may be read once done is closed.
 type delivery struct {
@@ -57,7 +57,7 @@ type prefetcher struct {
 	next       *delivery // nil if none was ordered
 	orderCount int
 	startedAt  time.Time   // when current came into use
-	expiry     *time.Timer // seals current, which spares Next the clock
+	expiry     *time.Timer // discards current when it is too old, so that Next need not read the clock
 }
 
 func newPrefetcher(client *Client) *prefetcher {
@@ -85,7 +85,7 @@ func (p *prefetcher) await(ctx context.Context) (snowflake.ID, error) {
 			return 0, pending.err
 		}
 		if p.lifeLeft(pending) <= 0 {
-			// Batches go stale on their way. An ID that is made during the call is as fresh as any can be.
+			// The batch was too old when it arrived, so fetch one ID for this call alone.
 			return p.client.fetchOne(ctx)
 		}
 	}
@@ -136,7 +136,7 @@ func (p *prefetcher) start(d *delivery) {
 	b := &batch{ids: d.ids}
 	b.taken.Store(1)
 	p.stopExpiry()
-	p.startedAt, p.expiry = now, time.AfterFunc(p.lifeLeft(d), b.seal)
+	p.startedAt, p.expiry = now, time.AfterFunc(p.lifeLeft(d), b.discard)
 	p.current.Store(b)
 }
 
@@ -163,5 +163,5 @@ func (p *prefetcher) drop() {
 	defer p.mu.Unlock()
 	p.stopExpiry()
 	p.next = nil
-	p.current.Swap(new(batch)).seal()
+	p.current.Swap(new(batch)).discard()
 }

@@ -72,8 +72,8 @@ func (c *Client) attempt(ctx context.Context, n *node, r request, timeout time.D
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
-	err := conceal(c.exchange(limited, n, r), c.config.Token)
-	if _, refused := errors.AsType[*Error](err); err == nil || refused {
+	err := redactToken(c.roundTrip(limited, n, r), c.config.Token)
+	if _, answered := errors.AsType[*Error](err); err == nil || answered {
 		return err
 	}
 	if limited.Err() != nil {
@@ -83,9 +83,9 @@ func (c *Client) attempt(ctx context.Context, n *node, r request, timeout time.D
 	return fmt.Errorf("%s: %w", n.origin, err)
 }
 
-// exchange goes straight to the transport, as an http.Client would follow redirects and put the
+// roundTrip goes straight to the transport, as an http.Client would follow redirects and put the
 // URL in its errors.
-func (c *Client) exchange(ctx context.Context, n *node, r request) error {
+func (c *Client) roundTrip(ctx context.Context, n *node, r request) error {
 	outgoing, err := http.NewRequestWithContext(ctx, r.method, n.origin+n.prefix+r.target, bytes.NewReader(r.body))
 	if err != nil {
 		return errors.New("the request has no valid URL")
@@ -112,7 +112,7 @@ func (c *Client) exchange(ctx context.Context, n *node, r request) error {
 	body.Reset()
 	if !slices.Contains(r.statuses, response.StatusCode) {
 		_, _ = body.ReadFrom(io.LimitReader(response.Body, maxSmallAnswerBytes)) // the status says enough
-		return refusalOf(n, response, body.Bytes())
+		return parseError(n, response, body.Bytes())
 	}
 	if _, err = body.ReadFrom(io.LimitReader(response.Body, int64(r.maxBytes)+1)); err == nil {
 		if body.Len() > r.maxBytes {

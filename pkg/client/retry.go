@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,15 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/firn-id/firn/pkg/errcode"
 )
 
 // do carries a request out on the first node that will serve it, within the config's bounds.
 func (c *Client) do(ctx context.Context, r request) error {
+	if c.invalid != nil {
+		return c.invalid
+	}
 	waitLeft := c.config.MaxWait
 	for attemptsLeft := c.config.MaxAttempts; attemptsLeft > 0; attemptsLeft-- {
 		if err := c.interruption(ctx); err != nil {
@@ -28,16 +34,18 @@ func (c *Client) do(ctx context.Context, r request) error {
 
 		timeout := c.config.AttemptTimeout
 		if r.repeatable && c.hasStandby(n) {
-			// Else a frozen node would use up every short deadline, and never be found out.
+			// Keep half of the time for another node. Otherwise a frozen node would use up each short
+			// deadline, and never be marked as failed.
 			timeout = min(timeout, timeLeft(ctx)/2)
 		}
 		err := c.attempt(ctx, n, r, timeout)
 		if err == nil {
 			n.served()
+			n.recordReach(nil)
 			return nil
 		}
-		refusal, refused := errors.AsType[*Error](err)
-		final := refused && refusal.final()
+		answer, answered := errors.AsType[*Error](err)
+		final := answered && answer.final()
 		inDoubt := !r.repeatable && !final && !hadNoEffect(err)
 		if err := c.interruption(ctx); err != nil {
 			if inDoubt {
@@ -45,16 +53,17 @@ func (c *Client) do(ctx context.Context, r request) error {
 			}
 			return err
 		}
-		if !final || refusal.Code == "" { // a node that finds fault with a request is in good health
+		n.recordReach(err)
+		if !final || answer.Code == "" { // a node that rejects a bad request is healthy
 			n.failed(err)
 		}
 		switch {
 		case inDoubt:
 			return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
-		case final && refusal.Code == codeInFlight && attemptsLeft > 1 && refusal.RetryAfter <= min(waitLeft, timeLeft(ctx)):
-			// The first request with this key, perhaps an earlier attempt, is about to leave its answer.
-			waitLeft -= refusal.RetryAfter
-			if err := c.pause(ctx, refusal.RetryAfter); err != nil {
+		case final && answer.Code == errcode.RequestInFlight && attemptsLeft > 1 && answer.RetryAfter <= min(waitLeft, timeLeft(ctx)):
+			// The first request with this key, perhaps an earlier attempt, is about to store its answer.
+			waitLeft -= answer.RetryAfter
+			if err := c.pause(ctx, answer.RetryAfter); err != nil {
 				return err
 			}
 		case final:
@@ -66,9 +75,17 @@ func (c *Client) do(ctx context.Context, r request) error {
 
 // choose returns the first node that is in use, and has those before it probed when they are due.
 // If all are resting, it returns the one that can be asked soonest, and how long that is.
+//
+// A node that did not answer a client that shares its endpoint is passed over too, unless the
+// call would then wait: that timeout may have been due to a slow store, which this call may not need.
 func (c *Client) choose() (soonest *node, wait time.Duration) {
+	var lastResort *node
 	for i, n := range c.nodes {
 		state := n.health()
+		if state.failure == nil && n.reach.health().failure != nil {
+			lastResort = cmp.Or(lastResort, n)
+			continue
+		}
 		if state.failure == nil {
 			for _, passed := range c.nodes[:i] {
 				c.probe(passed)
@@ -84,14 +101,27 @@ func (c *Client) choose() (soonest *node, wait time.Duration) {
 			soonest, wait = n, until
 		}
 	}
+	if lastResort != nil && (soonest == nil || wait > 0) {
+		return lastResort, 0
+	}
 	return soonest, max(wait, 0)
 }
 
-// probe works in the background, so that no call pays for a node that is still frozen.
+// probe asks a node that was passed over whether it is ready, if its rest has ended. It does so in
+// the background, so that no call waits for a node that is still frozen.
 func (c *Client) probe(n *node) {
-	if n.startProbe() {
+	resting, due := n.health().failure != nil, &n.reach
+	if resting {
+		due = &n.breaker
+	}
+	if due.startProbe() {
 		c.spawn(func() {
-			n.endProbe(c.attempt(c.life, n, get("/readyz", maxSmallAnswerBytes, checkReady), c.config.AttemptTimeout))
+			defer due.endProbe()
+			err := c.attempt(c.life, n, get("/readyz", maxSmallAnswerBytes, checkReady), c.config.AttemptTimeout)
+			n.recordReach(err)
+			if resting {
+				n.probed(err)
+			}
 		})
 	}
 }
@@ -144,9 +174,9 @@ func timeLeft(ctx context.Context) time.Duration {
 
 // hadNoEffect reports whether a failure proves that the request was not carried out.
 func hadNoEffect(failure error) bool {
-	if refusal, ok := errors.AsType[*Error](failure); ok {
+	if answer, ok := errors.AsType[*Error](failure); ok {
 		// A write that the store did not acknowledge may still land.
-		return refusal.Status == http.StatusServiceUnavailable && refusal.Code != "" && refusal.Code != "store_unavailable"
+		return answer.Status == http.StatusServiceUnavailable && answer.Code != "" && answer.Code != errcode.StoreUnavailable
 	}
 	network, ok := errors.AsType[*net.OpError](failure)
 	return ok && network.Op == "dial"

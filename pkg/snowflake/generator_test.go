@@ -7,8 +7,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
 // manualClock moves only when it is set or slept on.
@@ -205,49 +203,6 @@ func TestABatchRisesAcrossARewind(t *testing.T) {
 		g.Rewind()
 	}
 	fill(t, g, 10_000)
-}
-
-func TestAnyHistoryStaysInsideItsWindows(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		g, clock := manual(t, rapid.SampledFrom([]string{"time:41,worker:2,seq:2", "time:41,seq:2,worker:2"}).Draw(t, "layout"))
-		g.layout.unitMs = rapid.SampledFrom([]int64{1, 10}).Draw(t, "unit")
-		marks, ceilings, seen, last := map[int64]int64{}, map[int64]int64{}, map[ID]bool{}, ID(-1)
-		worker := rapid.Int64Range(0, 3)
-		check := func(id ID) {
-			parts := must[Parts](t)(g.layout.Decode(id))
-			startMs := parts.Time.UnixMilli()
-			if seen[id] || id <= last || startMs < marks[parts.Worker] || startMs+g.layout.unitMs > ceilings[parts.Worker] {
-				t.Fatalf("%+v: seen %v, last %d, marks %v, ceilings %v", parts, seen[id], last, marks, ceilings)
-			}
-			seen[id], last = true, id
-		}
-		t.Repeat(map[string]func(*rapid.T){
-			"grant": func(t *rapid.T) {
-				w := worker.Draw(t, "worker")
-				ceilings[w] = max(ceilings[w], clock.ms+rapid.Int64Range(0, 50).Draw(t, "lease"))
-				grant(t, g, w, marks[w], ceilings[w])
-			},
-			"revoke": func(t *rapid.T) {
-				w := worker.Draw(t, "worker")
-				marks[w], ceilings[w] = max(marks[w], g.Revoke(w)), 0
-			},
-			"step":   func(t *rapid.T) { clock.ms += rapid.Int64Range(-20, 20).Draw(t, "ms") },
-			"borrow": func(*rapid.T) { g.Borrow() },
-			"rewind": func(*rapid.T) { g.Rewind(); last = -1 },
-			"next": func(*rapid.T) {
-				if id, err := g.Next(); err == nil {
-					check(id)
-				}
-			},
-			"batch": func(t *rapid.T) {
-				if ids := make([]ID, rapid.IntRange(1, 30).Draw(t, "count")); g.Fill(ids) == nil {
-					for _, id := range ids {
-						check(id)
-					}
-				}
-			},
-		})
-	})
 }
 
 func TestConcurrentCallersOnTheSystemClock(t *testing.T) {

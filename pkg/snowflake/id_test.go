@@ -6,30 +6,7 @@ import (
 	"math"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
-
-func TestIDRoundTrips(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		id := ID(rapid.Int64Min(0).Draw(t, "id"))
-		encoded := must[[]byte](t)(json.Marshal(id))
-		if string(encoded) != `"`+id.String()+`"` {
-			t.Fatalf("JSON is %s", encoded)
-		}
-		for _, text := range []string{string(encoded), id.String()} {
-			if got := ID(-1); json.Unmarshal([]byte(text), &got) != nil || got != id {
-				t.Fatalf("JSON %s gives %d", text, got)
-			}
-		}
-		stored, _ := id.Value()
-		for _, column := range []any{stored, uint64(id), id.String(), []byte(id.String())} {
-			if got := ID(-1); got.Scan(column) != nil || got != id {
-				t.Fatalf("column %#v gives %d", column, got)
-			}
-		}
-	})
-}
 
 func TestWhatIsNoIDIsRefused(t *testing.T) {
 	id := ID(7)

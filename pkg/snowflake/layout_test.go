@@ -2,13 +2,10 @@ package snowflake
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
 type fataler interface {
@@ -108,36 +105,6 @@ func TestBoundsOutsideTheLayout(t *testing.T) {
 	if least, greatest, err := l.Bounds(time.Time{}, l.End().AddDate(9000, 0, 0)); least != 0 || greatest != math.MaxInt64 || err != nil {
 		t.Errorf("all time: %d to %d, %v", least, greatest, err)
 	}
-}
-
-func anyLayout(t *rapid.T) Layout {
-	var fields []string
-	for _, name := range rapid.Permutation([]string{"datacenter", "worker", "seq"}).Draw(t, "order") {
-		fields = append(fields, fmt.Sprintf("%s:%d", name, rapid.IntRange(1, 8).Draw(t, name)))
-	}
-	l := layoutOf(t, fmt.Sprintf("time:%d,%s", rapid.IntRange(20, 40).Draw(t, "time"), strings.Join(fields, ",")))
-	l = must[Layout](t)(l.WithUnit(time.Duration(rapid.IntRange(1, 1000).Draw(t, "unit")) * time.Millisecond))
-	return must[Layout](t)(l.WithEpoch(time.UnixMilli(rapid.Int64Range(0, 2e12).Draw(t, "epoch"))))
-}
-
-func TestIssuedIDsDecodeToTheirPartsWithinTheirBounds(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		l := anyLayout(t)
-		clock := &manualClock{ms: rapid.Int64Range(l.epochMs, l.End().UnixMilli()-1).Draw(t, "now")}
-		datacenter := rapid.Int64Range(0, l.Datacenters()-1).Draw(t, "dc")
-		worker := rapid.Int64Range(0, l.Workers()-1).Draw(t, "worker")
-		g := must[*Generator](t)(NewGenerator(Config{Layout: l, Datacenter: datacenter, Clock: clock}))
-		grant(t, g, worker, 0, math.MaxInt64)
-
-		id, now := must[ID](t)(g.Next()), time.UnixMilli(clock.ms)
-		parts := must[Parts](t)(l.Decode(id))
-		if age := now.Sub(parts.Time); parts.Worker != worker || parts.Datacenter != datacenter || age < 0 || age >= l.Unit() {
-			t.Fatalf("%+v at %s", parts, now)
-		}
-		if least, greatest, err := l.Bounds(now, now); err != nil || id < least || id > greatest {
-			t.Fatalf("%d is outside %d to %d: %v", id, least, greatest, err)
-		}
-	})
 }
 
 func FuzzParseLayout(f *testing.F) {

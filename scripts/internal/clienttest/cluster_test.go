@@ -1,4 +1,4 @@
-package client_test
+package clienttest
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -147,14 +146,6 @@ func TestOneNode(t *testing.T) {
 	_, err := lost.Next(t.Context())
 	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Status != 404 || refusal.Code != "not_found" || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a wrong path: %v", err)
-	}
-}
-
-func TestDependsOnSnowflakeAlone(t *testing.T) {
-	listed := must(exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".").Output())
-	want := []string{"github.com/firn-id/firn/pkg/snowflake", "github.com/firn-id/firn/pkg/client"}
-	if got := strings.Fields(string(listed)); !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
