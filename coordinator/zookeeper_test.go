@@ -62,15 +62,17 @@ func firstID(t *testing.T, node *coordinator.Node) snowflake.ID {
 	return id
 }
 
-func awaitStatus(t *testing.T, node *coordinator.Node, holds func(coordinator.Status) bool) coordinator.Status {
+func awaitStatus(t *testing.T, node *coordinator.Node, holds func(coordinator.Status) bool) (status coordinator.Status) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
-		if status := node.Status(); holds(status) {
-			return status
-		} else if time.Now().After(deadline) {
-			t.Fatalf("still %+v (%v)", status, status.Unavailable)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	check(t, storetest.Until(ctx, func() error {
+		if status = node.Status(); !holds(status) {
+			return fmt.Errorf("still %+v (%s)", status, fmt.Sprint(status.Unavailable))
 		}
-	}
+		return nil
+	}))
+	return status
 }
 
 func refusedWith(code coordinator.Code) func(coordinator.Status) bool {

@@ -31,15 +31,6 @@ func (e embedder) must(err error) {
 	}
 }
 
-func (e embedder) until(what string, holds func() bool) {
-	e.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			e.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
 func shortGrace(t *testing.T) coordinator.Config {
 	config := coordinator.DefaultConfig()
 	config.DataDir, config.FailoverGrace = t.TempDir(), 2*time.Second
@@ -56,7 +47,7 @@ func embed(t *testing.T, address string, config coordinator.Config) embedder {
 	e.Node, err = e.stores.Join(cluster.NodeConfig{IDs: config})
 	e.must(err)
 	t.Cleanup(func() { _ = e.Close() })
-	e.until("a worker", func() bool { return e.IDs.Ready() == nil })
+	storetest.Eventually(e.T, "the node has a worker", func() bool { return e.IDs.Ready() == nil })
 	return e
 }
 
@@ -101,7 +92,7 @@ func TestASpaceAndAReuseThatWereLostAreBroughtBackByASuccessor(t *testing.T) {
 	e.must(pair.Failover())
 
 	e = embed(t, address, config)
-	e.until("the fence to lift", func() bool { return e.Fences()[0].State == "open" })
+	storetest.Eventually(e.T, "the fence lifts", func() bool { return e.Fences()[0].State == "open" })
 	if code, err := e.space("invites").Resolve(ctx, string(invite)); err != nil || code.Number > 16 {
 		t.Errorf("the first invite now resolves to %+v, %v", code, err)
 	}
@@ -123,7 +114,7 @@ func TestANodeOnABareStoreRidesOutAFailover(t *testing.T) {
 		node, err := coordinator.Start(store, config)
 		e.must(err)
 		t.Cleanup(func() { e.must(errors.Join(node.Close(), store.Close())) })
-		e.until("a worker", func() bool { return node.Ready() == nil })
+		storetest.Eventually(e.T, "the node has a worker", func() bool { return node.Ready() == nil })
 		return node
 	}
 	start("old")
@@ -168,7 +159,7 @@ func TestAUserWhoMayCreateNoTableIsServedUnprotectedUntilTheyMay(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	run("GRANT CREATE ON SCHEMA public TO humble")
-	e.until("protection", func() bool { return e.Fences()[0].State == "open" })
+	storetest.Eventually(e.T, "the fence is open", func() bool { return e.Fences()[0].State == "open" })
 	_, err = orders.AppendRanges(ctx, nil, 1000)
 	e.must(err)
 }

@@ -60,17 +60,15 @@ func fill(t *testing.T, s *Store) coordinator.Entry {
 }
 
 // list retries as the coordinator does, so it also waits for a recovery.
-func list(t *testing.T, s *Store) coordinator.Snapshot {
+func list(t *testing.T, s *Store) (snapshot coordinator.Snapshot) {
 	t.Helper()
-	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		snapshot, err := s.List(t.Context(), "")
-		if err == nil {
-			return snapshot
-		}
-		if time.Since(start) > 30*time.Second {
-			t.Fatal(err)
-		}
-	}
+	wait, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	check(t, storetest.Until(wait, func() (err error) {
+		snapshot, err = s.List(t.Context(), "")
+		return err
+	}))
+	return snapshot
 }
 
 func wantNext(t *testing.T, s *Store, want int64) {
@@ -252,9 +250,9 @@ func testLostReply(t *testing.T, server *storetest.Database) {
 		_, err := s.Swap(t.Context(), []coordinator.Entry{entry})
 		outcome <- err
 	}()
-	for list(t, direct).Entries[0].Version == entry.Version && len(outcome) == 0 {
-		time.Sleep(time.Millisecond)
-	}
+	storetest.Eventually(t, "the write lands or fails", func() bool {
+		return list(t, direct).Entries[0].Version != entry.Version || len(outcome) > 0
+	})
 	proxy.Heal()
 	if err := <-outcome; err == nil || errors.Is(err, coordinator.ErrConflict) {
 		t.Errorf("got error %v, want an unknown outcome", err)

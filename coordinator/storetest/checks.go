@@ -56,7 +56,7 @@ func (c *clients[Store]) race(run func(racer int, store Store) error) {
 // stores run on this machine's clock, and round it to milliseconds.
 func (c *clients[Store]) await(what string, start time.Time, span time.Duration, done func() bool) {
 	c.Helper()
-	c.wantErr(poll(what, func() (bool, error) { return done(), nil }), nil)
+	c.wantErr(waitFor(what, func() (bool, error) { return done(), nil }), nil)
 	if waited := time.Since(start); waited < span-time.Millisecond {
 		c.Fatalf("waited only %v for %s, want %v", waited, what, span)
 	}

@@ -137,7 +137,7 @@ func (d *Database) Start() error {
 			return err
 		}
 	}
-	err := poll("it to serve", func() (bool, error) {
+	err := waitFor("it to serve", func() (bool, error) {
 		if !d.running() {
 			return false, errExited
 		}

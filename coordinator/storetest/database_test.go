@@ -33,7 +33,7 @@ func TestDatabasesFreezeRestartAndDieWithTheirParent(t *testing.T) {
 				t.Fatalf("%v: %s", err, output)
 			}
 			defer os.RemoveAll(dir)
-			if err := poll("the server to die", func() (bool, error) {
+			if err := waitFor("the server to die", func() (bool, error) {
 				conn, err := net.Dial("tcp", addr)
 				if err != nil {
 					return true, nil

@@ -50,7 +50,7 @@ func (p *process) signalChildren(signal os.Signal) (children []int) {
 
 // awaitStates waits until each process is in one of the states, as proc(5) spells them.
 func awaitStates(pids []int, states string) error {
-	return poll("child processes to stop", func() (bool, error) {
+	return waitFor("child processes to stop", func() (bool, error) {
 		for _, pid := range pids {
 			if state, _ := processState(pid); !strings.Contains(states, state) {
 				return false, nil

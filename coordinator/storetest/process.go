@@ -63,7 +63,7 @@ func (p *process) freeze() error {
 	if err := p.cmd.Process.Signal(freezeSignal); err != nil {
 		return err
 	}
-	return poll("the process to freeze", func() (bool, error) {
+	return waitFor("the process to freeze", func() (bool, error) {
 		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.cmd.Process.Pid))
 		for _, thread := range threads {
 			if stat, err := os.ReadFile(thread); err == nil && !strings.Contains(string(stat), ") T ") {
@@ -72,16 +72,6 @@ func (p *process) freeze() error {
 		}
 		return true, err
 	})
-}
-
-// poll calls done until it reports true or an error.
-func poll(what string, done func() (bool, error)) error {
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(20 * time.Millisecond) {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("waited %v for %s", patience, what)
 }
 
 // freePorts picks ports below the kernel's ephemeral range, so that no outgoing connection takes

@@ -51,7 +51,7 @@ func (r *Replica) ApplyBacklog() error {
 	if err := r.admin("STOP SLAVE IO_THREAD", "SET GLOBAL slave_exec_mode = IDEMPOTENT", "START SLAVE SQL_THREAD"); err != nil {
 		return err
 	}
-	err := poll("the backlog to be applied", func() (bool, error) {
+	err := waitFor("the backlog to be applied", func() (bool, error) {
 		status, err := r.slaveStatus()
 		return status["Slave_SQL_Running_State"] == "Slave has read all relay log; waiting for more updates", err
 	})
@@ -71,7 +71,7 @@ func (r *Replica) awaitPrimaryPosition(fileColumn, offsetColumn string) error {
 	if err != nil {
 		return err
 	}
-	return poll("the end of the binary log", func() (bool, error) {
+	return waitFor("the end of the binary log", func() (bool, error) {
 		status, err := r.slaveStatus()
 		if err != nil {
 			return false, err

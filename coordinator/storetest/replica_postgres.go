@@ -48,7 +48,7 @@ func (r *Replica) MakeSynchronous() error {
 
 // awaitTrue waits until a condition holds on a PostgreSQL server.
 func (d *Database) awaitTrue(condition string) error {
-	return poll(condition, func() (bool, error) {
+	return waitFor(condition, func() (bool, error) {
 		row, err := d.queryRow("SELECT (" + condition + ")::text AS holds")
 		return row["holds"] == "true", err
 	})

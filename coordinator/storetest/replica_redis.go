@@ -25,7 +25,7 @@ var redisReplication = replication{
 		if err != nil {
 			return err
 		}
-		return poll("the primary's offset", func() (bool, error) {
+		return waitFor("the primary's offset", func() (bool, error) {
 			info, err := r.redisInfo()
 			applied, _ := strconv.Atoi(info["slave_repl_offset"]) // absent until it follows
 			// Until its first rewrite has ended, the append-only file lacks what the primary sent.

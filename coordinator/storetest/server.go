@@ -127,7 +127,7 @@ func (s *Server) end(signal os.Signal) {
 }
 
 func (s *Server) await(ready func() bool) error {
-	err := poll("it to serve", func() (bool, error) {
+	err := waitFor("it to serve", func() (bool, error) {
 		if !s.process.running() {
 			return false, errExited
 		}

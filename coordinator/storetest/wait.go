@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"testing"
@@ -29,15 +30,22 @@ func Until(ctx context.Context, check func() error) error {
 // Eventually waits until a condition holds, and fails the test if it does not within a minute.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	err := Until(ctx, func() error {
-		if holds() {
-			return nil
-		}
-		return fmt.Errorf("gave up waiting until %s", what)
-	})
-	if err != nil {
+	if err := waitFor("the condition: "+what, func() (bool, error) { return holds(), nil }); err != nil {
 		tb.Fatal(err)
 	}
+}
+
+// waitFor is Until for a check whose error is final. It waits a minute at most.
+func waitFor(what string, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var final error
+	timeout := Until(ctx, func() error {
+		var ok bool
+		if ok, final = done(); ok || final != nil {
+			return nil
+		}
+		return fmt.Errorf("waited %v for %s", patience, what)
+	})
+	return cmp.Or(final, timeout)
 }

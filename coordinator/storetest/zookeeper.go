@@ -126,7 +126,7 @@ func (z *ZooKeeper) Kill() {
 // Leader waits for a server that leads, or is standalone, and returns it.
 func (z *ZooKeeper) Leader() (*Server, error) {
 	var leader *Server
-	err := poll("a ZooKeeper leader", func() (bool, error) {
+	err := waitFor("a ZooKeeper leader", func() (bool, error) {
 		for _, s := range z.Servers {
 			if state := s.ask("srvr"); strings.Contains(state, "Mode: leader") || strings.Contains(state, "Mode: standalone") {
 				leader = s

@@ -24,7 +24,7 @@ func TestServersDieWithTheirParent(t *testing.T) {
 	if !strings.HasPrefix(orphan.addr, "127.0.0.1:") {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if err := poll("the server to die", func() (bool, error) { return orphan.ask("srvr") == "", nil }); err != nil {
+	if err := waitFor("the server to die", func() (bool, error) { return orphan.ask("srvr") == "", nil }); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -261,7 +261,7 @@ func testStrayRecords(t *testing.T, server *storetest.Server) {
 	for root, auth := range map[string]string{"/stray-open": "", "/stray-protected": rightAuth} {
 		s := openAs(t, server, root, auth)
 		first := startNode(t, s)
-		eventually(t, "two records", func() bool { return first.Ready() == nil && len(list(t, s).Entries) >= 2 })
+		storetest.Eventually(t, "there are two records", func() bool { return first.Ready() == nil && len(list(t, s).Entries) >= 2 })
 		check(t, first.Close())
 		entries := list(t, s).Entries
 		for i, rights := range []int32{zk.PermRead, zk.PermCreate} {
@@ -287,7 +287,7 @@ func testACLsChange(t *testing.T, server *storetest.Server) {
 	check(t, err)
 	conn.end(errHungUp)
 	seen := node.Status().StoreErrors
-	eventually(t, "failed heartbeats", func() bool { return node.Status().StoreErrors > seen+2 })
+	storetest.Eventually(t, "heartbeats fail", func() bool { return node.Status().StoreErrors > seen+2 })
 	if _, err := s.Read(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "the ACLs have changed") {
 		t.Errorf("got %v", err)
 	}
@@ -296,7 +296,7 @@ func testACLsChange(t *testing.T, server *storetest.Server) {
 
 	_, err = liveSession(t, s).conn.SetACL(s.config, s.access.public, anyVersion)
 	check(t, err)
-	eventually(t, "contact", func() bool { return node.Status().StoreConnected })
+	storetest.Eventually(t, "the store is connected", func() bool { return node.Status().StoreConnected })
 }
 
 func TestBadCredentials(t *testing.T) {

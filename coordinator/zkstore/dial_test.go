@@ -60,7 +60,7 @@ func TestLateRefusalOfCertificate(t *testing.T) {
 	roots.AddCert(server.Certificate())
 	s := openWith(t, Config{Servers: server.Listener.Addr().String(), TLS: &tls.Config{RootCAs: roots}})
 	// If the server's reset beats the client's first write, the alert is never read.
-	eventually(t, "the alert to be reported", func() bool {
+	storetest.Eventually(t, "the alert is reported", func() bool {
 		_, err := s.Now(t.Context())
 		return err != nil && strings.Contains(err.Error(), "certificate required")
 	})

@@ -88,11 +88,7 @@ func testLostReply(t *testing.T, server *storetest.Server) {
 		_, err := s.Swap(t.Context(), entries)
 		outcome <- err
 	}()
-	for start := time.Now(); list(t, direct).Entries[0].Version == 0; time.Sleep(5 * time.Millisecond) {
-		if time.Since(start) > 30*time.Second {
-			t.Fatal("the write never landed")
-		}
-	}
+	storetest.Eventually(t, "the write lands", func() bool { return list(t, direct).Entries[0].Version != 0 })
 	proxy.Heal()
 	if err := <-outcome; err == nil || errors.Is(err, coordinator.ErrConflict) {
 		t.Errorf("a lost reply gave %v, want an unknown outcome", err)

@@ -23,12 +23,3 @@ func patiently(t *testing.T) context.Context {
 	t.Cleanup(cancel)
 	return ctx
 }
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for ctx := patiently(t); !holds(); time.Sleep(5 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}

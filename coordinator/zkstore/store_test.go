@@ -39,19 +39,17 @@ func join(tb testing.TB, s *Store) coordinator.Entry {
 }
 
 // list retries as the coordinator does, so it also waits for a recovery.
-func list(tb testing.TB, s *Store) coordinator.Snapshot {
+func list(tb testing.TB, s *Store) (snapshot coordinator.Snapshot) {
 	tb.Helper()
-	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+	wait, cancel := context.WithTimeout(tb.Context(), 30*time.Second)
+	defer cancel()
+	check(tb, storetest.Until(wait, func() (err error) {
 		ctx, cancel := context.WithTimeout(tb.Context(), 2*time.Second)
-		snapshot, err := s.List(ctx, "")
-		cancel()
-		if err == nil {
-			return snapshot
-		}
-		if time.Since(start) > 30*time.Second {
-			tb.Fatal(err)
-		}
-	}
+		defer cancel()
+		snapshot, err = s.List(ctx, "")
+		return err
+	}))
+	return snapshot
 }
 
 func liveSession(t *testing.T, s *Store) *session {

@@ -190,11 +190,15 @@ func (s shop) holderRollsBack(t *testing.T) {
 	tx := s.holdA(t)
 	var redeliveries sync.WaitGroup
 	redeliveries.Go(func() { s.deliver(t, "A", -10, 10, 1) })
-	for deadline := time.Now().Add(time.Minute); s.waiters(t) < 10; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Error("the redeliveries do not wait for the holder")
-			break
+	wait, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := storetest.Until(wait, func() error {
+		if waiting := s.waiters(t); waiting < 10 {
+			return fmt.Errorf("only %d redeliveries wait for the holder", waiting)
 		}
+		return nil
+	}); err != nil {
+		t.Error(err) // not Fatal: the holder must still roll back
 	}
 	check(tx.Rollback())
 	redeliveries.Wait()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/coordinator/zkstore" //nolint:depguard // a program, like cmd, chooses its store
 )
 
@@ -43,11 +44,15 @@ func (r *rig) embedNodes(ctx context.Context, root string, count int, config coo
 
 // awaitWorkers goes beyond readiness, for which one worker is enough.
 func awaitWorkers(ctx context.Context, node *coordinator.Node, workers int) error {
-	err := node.WaitReady(ctx)
-	for err == nil && len(node.Status().Workers) < workers {
-		err = sleep(ctx, time.Millisecond)
+	if err := node.WaitReady(ctx); err != nil {
+		return err
 	}
-	return err
+	return storetest.Until(ctx, func() error {
+		if held := len(node.Status().Workers); held < workers {
+			return fmt.Errorf("it holds %d of %d workers", held, workers)
+		}
+		return nil
+	})
 }
 
 func distinctWorkers(nodes []*coordinator.Node) int {

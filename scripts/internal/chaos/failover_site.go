@@ -98,7 +98,7 @@ func (s *site) awaitService(ctx context.Context) error {
 	defer cancel()
 	since := time.Now()
 	for _, n := range s.nodes {
-		if err := harness.Until(ctx, func() error { return n.servedSince(since) }); err != nil {
+		if err := storetest.Until(ctx, func() error { return n.servedSince(since) }); err != nil {
 			return n.blame(err)
 		}
 	}

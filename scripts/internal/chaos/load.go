@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
@@ -61,7 +62,7 @@ func (e *experiment) request(ctx context.Context, n *node, count int) error {
 func (e *experiment) awaitService(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return harness.Until(ctx, func() error {
+	return storetest.Until(ctx, func() error {
 		for _, n := range e.nodes {
 			status, err := n.Status(ctx)
 			if err == nil && !status.StoreConnected {

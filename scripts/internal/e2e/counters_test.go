@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/segment"
-	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
 func (c trio) testNames(t *testing.T) {
@@ -105,7 +105,7 @@ func (c trio) testLoad(t *testing.T) {
 				}
 			})
 		}
-		err := harness.Until(bounded(t), func() error {
+		err := storetest.Until(bounded(t), func() error {
 			if left := goal - requests.Load(); left > 0 {
 				return fmt.Errorf("want %d more requests", left)
 			}

@@ -8,16 +8,18 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/firn-id/firn/coordinator/storetest"
 )
 
 func (n *node) awaitLog(words string) {
 	n.t.Helper()
-	eventually(n.t, func() error {
+	must(n.t, storetest.Until(bounded(n.t), func() error {
 		if len(n.logged(words)) == 0 {
 			return errors.New("the log lacks: " + words)
 		}
 		return nil
-	})
+	}))
 }
 
 func (n *node) journalPath() string {

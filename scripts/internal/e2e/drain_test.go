@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -134,13 +135,13 @@ func (c trio) testDrainWithStops(t *testing.T) {
 	d.finish("a clean stop of all three nodes")
 
 	must(t, lacks(succeed(t, slices.Concat([]string{"code", "list"}, c.store)...).stderr, "stopped has passed 70%"))
-	eventually(t, func() error {
+	must(t, storetest.Until(bounded(t), func() error {
 		var warnings []string
 		for _, n := range c.nodes {
 			warnings = append(warnings, n.logged("70%")...)
 		}
 		return lacks(strings.Join(warnings, "\n"), `"warn"`, `"space":"stopped"`)
-	})
+	}))
 }
 
 func (c trio) testDrainWithKills(t *testing.T) {

@@ -20,14 +20,14 @@ func (f *fleet) wantNoGrants(n *node, code string) {
 		requests = append(requests, post("/once/pay/refused", ""), keyed(get("/uuid"), "refused"))
 	}
 	for _, request := range requests {
-		eventually(f.t, func() error { // a request may first meet a connection to a server that is gone
+		must(f.t, storetest.Until(bounded(f.t), func() error { // a request may first meet a connection to a server that is gone
 			answer, err := tryAsk(f.t, n, request, http.StatusServiceUnavailable, code)
 			if answer.HTTPStatus == http.StatusOK || answer.HTTPStatus == http.StatusCreated {
 				f.t.Error(err)
 				return nil
 			}
 			return err
-		})
+		}))
 	}
 }
 

@@ -175,7 +175,7 @@ func (f *fleet) awaitService(nodes ...*node) {
 
 func (f *fleet) untilServing(ctx context.Context, count int, nodes ...*node) error {
 	for _, n := range nodes {
-		err := harness.Until(ctx, func() error {
+		err := storetest.Until(ctx, func() error {
 			err := f.take(n, count)
 			if err != nil {
 				time.Sleep(200 * time.Millisecond) // these requests are too costly for Until's pace
@@ -233,11 +233,11 @@ func (n *node) awaitState(states ...string) string {
 
 func (n *node) wantMetric(name string, want float64) {
 	n.t.Helper()
-	eventually(n.t, func() error {
+	must(n.t, storetest.Until(bounded(n.t), func() error {
 		got, err := n.Metric(n.t.Context(), name)
 		if err == nil && got != want {
 			err = fmt.Errorf("%s is %v on %s, want %v", name, got, n.Name, want)
 		}
 		return err
-	})
+	}))
 }

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
@@ -108,7 +109,7 @@ func (c crowd) visit(tb testing.TB) (peakBytes int) {
 		n.check(socket.SetDeadline(deadline))
 	}
 	if c.files == 0 {
-		n.check(harness.Until(ctx, func() error { return n.metricWithin(ctx, "firn_connections", c.clients, 2*c.clients) }))
+		n.check(storetest.Until(ctx, func() error { return n.metricWithin(ctx, "firn_connections", c.clients, 2*c.clients) }))
 	}
 	for _, socket := range sockets {
 		if c.text != "" {
@@ -116,7 +117,7 @@ func (c crowd) visit(tb testing.TB) (peakBytes int) {
 			n.check(err)
 		}
 	}
-	n.check(harness.Until(ctx, serves))
+	n.check(storetest.Until(ctx, serves))
 	if c.answers != nil {
 		for _, socket := range sockets {
 			var line [len("HTTP/1.1 200")]byte
@@ -127,11 +128,11 @@ func (c crowd) visit(tb testing.TB) (peakBytes int) {
 			}
 		}
 	}
-	n.check(harness.Until(ctx, func() error { return lacks(fmt.Sprint(n.Log()), c.logs) }))
+	n.check(storetest.Until(ctx, func() error { return lacks(fmt.Sprint(n.Log()), c.logs) }))
 
 	leave()
 	// The slack is for the store's goroutines, which come and go.
-	n.check(harness.Until(ctx, func() error { return n.metricWithin(ctx, "firn_goroutines", 1, int(goroutines)+3) }))
+	n.check(storetest.Until(ctx, func() error { return n.metricWithin(ctx, "firn_goroutines", 1, int(goroutines)+3) }))
 	_, err = n.IDs(ctx, 100_000)
 	n.check(err)
 	peakBytes = n.peakResidentBytes()

@@ -46,7 +46,7 @@ func TestZooKeeperThatWasWipedStopsNodesUntilTheyForgetIt(t *testing.T) {
 	began := time.Now()
 	n.awaitLost()
 	t.Logf("cluster_lost came %s after the wiped ZooKeeper was up", time.Since(began).Round(time.Millisecond))
-	eventually(t, func() error { return lacks(strings.Join(n.logged("cluster_lost"), ""), "--forget-cluster "+id) })
+	must(t, storetest.Until(bounded(t), func() error { return lacks(strings.Join(n.logged("cluster_lost"), ""), "--forget-cluster "+id) }))
 
 	n.kill()
 	must(t, n.Start(bounded(t)))

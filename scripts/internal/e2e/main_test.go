@@ -70,11 +70,6 @@ func within(t *testing.T, limit time.Duration) context.Context {
 	return ctx
 }
 
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	must(t, harness.Until(bounded(t), check))
-}
-
 type result struct {
 	code           int
 	stdout, stderr string

@@ -77,12 +77,12 @@ func TestManualOnFailingOver(t *testing.T) {
 	c.serve(a, b)
 	must(t, pair.Failover())
 	finished := regexp.MustCompile(`(?s)\nstate +open\n.*\nlost +2`)
-	eventually(t, func() error {
+	must(t, storetest.Until(bounded(t), func() error {
 		if printed := c.run(manualCommands(t, "Failover")...); !finished.MatchString(printed) {
 			return lacks(printed, finished.String())
 		}
 		return nil
-	})
+	}))
 	c.serve(a, b)
 }
 

@@ -179,5 +179,5 @@ func (c *manualCluster) serve(nodes ...*node) {
 
 func (c *manualCluster) awaitStoreState(state string) {
 	c.t.Helper()
-	eventually(c.t, func() error { return lacks(c.run("firn store status --json"), `"state":"`+state+`"`) })
+	must(c.t, storetest.Until(bounded(c.t), func() error { return lacks(c.run("firn store status --json"), `"state":"`+state+`"`) }))
 }

@@ -67,12 +67,12 @@ func testMoveKilledMidway(t *testing.T, postgres, cache *storetest.Database) {
 	killed, client := binary(t).Command("store", "move", "--db", from, "--to-db", to), redisClient(t, to)
 	must(t, killed.Start())
 	defer func() { _ = killed.Process.Kill() }()
-	eventually(t, func() error {
+	must(t, storetest.Until(bounded(t), func() error {
 		if client.HLen(t.Context(), "firn:codes:bulk").Val() == 0 {
 			return errors.New("no code has been copied")
 		}
 		return nil
-	})
+	}))
 	must(t, killed.Process.Kill())
 	_ = killed.Wait() // it was killed
 
@@ -116,7 +116,7 @@ func testManualOnImporting(t *testing.T, _, cache *storetest.Database) {
 	keepAskingFor(t, running, get("/id"), http.StatusServiceUnavailable, "cluster_lost")
 	must(t, lacks(c.run(manualCommands(t, "Restore by import")...), "imported", "is fenced"))
 	must(t, restarted.Start(bounded(t)))
-	eventually(t, func() error { return lacks(c.run("firn store status --json"), `"signed":["restarted","running"]`) })
+	must(t, storetest.Until(bounded(t), func() error { return lacks(c.run("firn store status --json"), `"signed":["restarted","running"]`) }))
 	c.run(manualCommands(t, "Recover")...)
 	c.serve(running, restarted)
 }
@@ -145,9 +145,9 @@ func testEmbeddedStoreLeftBehind(t *testing.T, postgres, _ *storetest.Database) 
 	}
 
 	// The operator follows the warning, in a shell that has FIRN_DB set to the server.
-	eventually(t, func() error {
+	must(t, storetest.Until(bounded(t), func() error {
 		return lacks(strings.Join(n.logged("embedded store"), ""), "tag orders", "code space invites")
-	})
+	}))
 	advice := regexp.MustCompile("`(firn store move .*)URL`").FindStringSubmatch(n.logged("embedded store")[0])
 	must(t, lacks(c.run(advice[1]+`"$FIRN_DB"`), "1 tag, 1 code space", "keeps its own cluster"))
 	keepAskingFor(t, n, get("/codes/invites/"+code), http.StatusOK)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
@@ -100,12 +101,12 @@ func (n *node) wantRefusal(code string) {
 // awaitStatus returns the first status that meets the condition.
 func (n *node) awaitStatus(want string, condition func(harness.Status) bool) (status harness.Status) {
 	n.t.Helper()
-	eventually(n.t, func() (err error) {
+	must(n.t, storetest.Until(bounded(n.t), func() (err error) {
 		if status, err = n.Status(n.t.Context()); err == nil && !condition(status) {
 			err = fmt.Errorf("want %s, but the status is %+v", want, status)
 		}
 		return err
-	})
+	}))
 	return status
 }
 

@@ -75,11 +75,11 @@ func testLeasePlacement(t *testing.T, c cluster, db *storetest.Database) {
 	first := c.start("first", onDatabase...)
 	pins := openSource(t, []string{"--db", address})
 	awaitPin := func() {
-		eventually(t, func() error {
+		must(t, storetest.Until(bounded(t), func() error {
 			place, err := pins.Pin(bounded(t), "leases-0", "")
 			must(t, err)
 			return lacks(place, "zookeeper:")
-		})
+		}))
 	}
 	awaitPin()
 	wantRefused("give their --zk too", onDatabase...)

@@ -48,12 +48,12 @@ func TestFailedStartsExplainThemselvesAndUseNoWorker(t *testing.T) {
 	must(t, second.Start(bounded(t)))
 	second.awaitStatus("several failed tries", func(s harness.Status) bool { return s.StoreErrors >= 3 })
 	second.wantRefusal("store_unavailable")
-	eventually(t, func() error {
+	must(t, storetest.Until(bounded(t), func() error {
 		if lines := complaints(second.logged("")); len(lines) == 1 {
 			return lacks(lines[0], proxy.Addr(), "check its address")
 		}
 		return errors.New("want one complaint in the log")
-	})
+	}))
 	t.Log(complaints(second.logged("")))
 
 	// ZooKeeper never gives a number twice, so any that was used up would show as a gap.

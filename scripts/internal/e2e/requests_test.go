@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
@@ -53,10 +54,10 @@ func ask(t *testing.T, n *node, request harness.Request, status int, words ...st
 // keepAskingFor repeats a request until it gets the status and the words.
 func keepAskingFor(t *testing.T, n *node, request harness.Request, status int, words ...string) (answer harness.Answer) {
 	t.Helper()
-	eventually(t, func() (err error) {
+	must(t, storetest.Until(bounded(t), func() (err error) {
 		answer, err = tryAsk(t, n, request, status, words...)
 		return err
-	})
+	}))
 	return answer
 }
 

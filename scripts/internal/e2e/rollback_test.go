@@ -9,13 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
 // wantRollbacks demands that /status, /metrics and the log each show so many, the last with the words.
 func (n *node) wantRollbacks(want int, words ...string) {
 	n.t.Helper()
-	eventually(n.t, func() error {
+	must(n.t, storetest.Until(bounded(n.t), func() error {
 		status, err := n.Status(n.t.Context())
 		if err != nil {
 			return err
@@ -32,7 +33,7 @@ func (n *node) wantRollbacks(want int, words ...string) {
 			return nil
 		}
 		return lacks(lines[want-1], words...)
-	})
+	}))
 }
 
 func (n *node) wantWorker(want int64) {
@@ -49,7 +50,7 @@ func TestRollbackWhileRunning(t *testing.T) {
 		n := c.start("web")
 		worker := n.fetch(1)
 		// The node sees so small a step only if the next request comes within it.
-		eventually(t, func() error {
+		must(t, storetest.Until(bounded(t), func() error {
 			n.fetch(1)
 			n.StepClock(-3 * time.Millisecond)
 			n.wantWorker(worker)
@@ -58,7 +59,7 @@ func TestRollbackWhileRunning(t *testing.T) {
 				return fmt.Errorf("no rollback seen: %+v", status)
 			}
 			return err
-		})
+		}))
 		n.wantRollbacks(1, "wait")
 		n.wantOrderBreaks(0)
 	})

@@ -76,7 +76,7 @@ func TestTokensAndCertificateAreRotatedWithoutARestart(t *testing.T) {
 	call := func(command, secret, ca string) result {
 		return firn(t, []string{"FIRN_TOKEN=" + secret}, command, "--url", "https://"+n.Address(), "--ca-file", ca)
 	}
-	eventually(t, func() error { return lacks(call("status", "", oldCA).stdout, "true") })
+	must(t, storetest.Until(bounded(t), func() error { return lacks(call("status", "", oldCA).stdout, "true") }))
 	must(t, lacks(call("status", oldSecret, oldCA).stdout, "leaseSeconds"))
 	wantOneComplaint(t, call("next", "", oldCA), 1, "FIRN_TOKEN")
 	wantOneComplaint(t, firn(t, nil, "status", "--url", n.Address()), 1, "https://")
@@ -100,7 +100,7 @@ func TestTokensAndCertificateAreRotatedWithoutARestart(t *testing.T) {
 
 	// With no token, the health check still tells a node that is not ready.
 	must(t, n.Signal(syscall.SIGTERM))
-	eventually(t, func() error { return lacks(call("status", "", newCA).stderr, "stopping") })
+	must(t, storetest.Until(bounded(t), func() error { return lacks(call("status", "", newCA).stderr, "stopping") }))
 	if got := call("status", "", newCA); got.code != 1 {
 		t.Errorf("while draining: %+v", got)
 	}

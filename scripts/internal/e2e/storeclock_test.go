@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator/storetest"
-	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
 func testDatabaseClockStepsForward(t *testing.T, start startServer) {
@@ -27,7 +26,7 @@ func testDatabaseClockStepsForward(t *testing.T, start startServer) {
 		t.Errorf("the hold lapsed early: %v", err)
 	}
 	ask(t, n, remove(link), http.StatusNoContent)
-	if err := harness.Until(bounded(t), func() error { return lacks(strings.Join(n.logged(""), "\n"), "clock has stepped forward") }); err != nil {
+	if err := storetest.Until(bounded(t), func() error { return lacks(strings.Join(n.logged(""), "\n"), "clock has stepped forward") }); err != nil {
 		t.Errorf("no warning: %v", err)
 	}
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator/redisstore"
 	"github.com/firn-id/firn/coordinator/sqlstore"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/coordinator/zkstore"
 	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/scripts/internal/harness"
@@ -94,10 +95,10 @@ func wantValues(t *testing.T, n *node, tag string, want ...int64) {
 func awaitValue(t *testing.T, n *node, tag string) int64 {
 	t.Helper()
 	var got []int64
-	eventually(t, func() (err error) {
+	must(t, storetest.Until(bounded(t), func() (err error) {
 		got, err = values(t, n, tag, 1)
 		return err
-	})
+	}))
 	return got[0]
 }
 

@@ -99,7 +99,7 @@ func (c cluster) awaitHeartbeats(nodes ...*node) {
 func awaitHeartbeatsIn(t *testing.T, store []string, nodes ...*node) {
 	t.Helper()
 	since := time.Now()
-	eventually(t, func() error {
+	must(t, storetest.Until(bounded(t), func() error {
 		workers, err := workersIn(t, store)
 		for _, n := range nodes {
 			if err == nil && !slices.ContainsFunc(workers, func(w worker) bool { return w.Holder == n.Name && w.Timestamp.After(since) }) {
@@ -107,5 +107,5 @@ func awaitHeartbeatsIn(t *testing.T, store []string, nodes ...*node) {
 			}
 		}
 		return err
-	})
+	}))
 }

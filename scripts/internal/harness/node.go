@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/firn-id/firn/coordinator/storetest"
 )
 
 // Node is one host that runs `firn serve`. Its name, data folder and clock outlive its processes.
@@ -91,7 +93,7 @@ func (n *Node) WaitReady(ctx context.Context) error {
 	return n.await(ctx, func() error { return n.Ready(ctx) })
 }
 
-// await is Until, but gives up when the process ends.
+// await is storetest.Until, but gives up when the process ends.
 func (n *Node) await(ctx context.Context, check func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -103,26 +105,7 @@ func (n *Node) await(ctx context.Context, check func() error) error {
 		case <-ctx.Done():
 		}
 	}()
-	return Until(ctx, check)
-}
-
-// Until calls check until it returns nil. If the context ends first, it returns check's last error.
-func Until(ctx context.Context, check func() error) error {
-	for began := time.Now(); ; {
-		// A long wait checks less often, to leave the CPU to what it waits for.
-		next := time.After(min(max(time.Since(began)/20, 10*time.Millisecond), 100*time.Millisecond))
-		err := check()
-		if err == nil {
-			return nil
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		}
-		select {
-		case <-next:
-		case <-ctx.Done():
-		}
-	}
+	return storetest.Until(ctx, check)
 }
 
 // DataDir is the node's --data-dir.

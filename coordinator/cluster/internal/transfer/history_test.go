@@ -12,6 +12,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
@@ -75,7 +76,7 @@ func join(t *testing.T, stores *cluster.Stores, config coordinator.Config) *clus
 func (h *history) start(stores *cluster.Stores) *cluster.Node {
 	h.t.Helper()
 	node := join(h.t, stores, h.ids)
-	eventually(h.t, node.IDs.Ready)
+	check(h.t, storetest.Until(bounded(h.t), node.IDs.Ready))
 	return node
 }
 
@@ -92,10 +93,10 @@ func (h *history) note(what string, value any) {
 func (h *history) use(node *cluster.Node) {
 	t, ctx := h.t, h.t.Context()
 	t.Helper()
-	eventually(t, func() error { // a node may still be finding its feet
+	check(t, storetest.Until(bounded(t), func() error { // a node may still be finding its feet
 		_, err := node.Counters.Counter(ctx, "Orders")
 		return err
-	})
+	}))
 	counter := must(node.Counters.Counter(ctx, "Orders"))(t)
 	for range 25 {
 		h.note("ID", must(node.IDs.Next())(t))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -44,7 +45,7 @@ func TestImportIsFencedUntilItIsRecovered(t *testing.T) {
 				}
 				config.Gap = new(int64(100_000))
 			}
-			eventually(t, func() error { return errOf(to.PlanRecovery(t.Context(), config)) })
+			check(t, storetest.Until(bounded(t), func() error { return errOf(to.PlanRecovery(t.Context(), config)) }))
 			must(to.Recover(t.Context(), config))(t)
 			awaitOpen(t, node)
 			h.verify(node)
@@ -58,14 +59,14 @@ func TestImportIsFencedUntilItIsRecovered(t *testing.T) {
 
 func awaitOpen(t *testing.T, node *cluster.Node) {
 	t.Helper()
-	eventually(t, func() error {
+	check(t, storetest.Until(bounded(t), func() error {
 		for _, fence := range node.Fences() {
 			if fence.State != "open" || fence.Advice != "" {
 				return errors.New(fence.Advice)
 			}
 		}
 		return node.IDs.Ready()
-	})
+	}))
 }
 
 func TestRunningNodesComeBackAfterAWipeAndAnImport(t *testing.T) {
@@ -86,24 +87,24 @@ func TestRunningNodesComeBackAfterAWipeAndAnImport(t *testing.T) {
 			client := redis.NewClient(must(redis.ParseURL(place.Database))(t))
 			defer client.Close()
 			check(t, client.FlushDB(t.Context()).Err())
-			eventually(t, func() error {
+			check(t, storetest.Until(bounded(t), func() error {
 				lost, _ := errors.AsType[*coordinator.UnavailableError](node.IDs.Ready())
 				if lost != nil && lost.Code == coordinator.CodeClusterLost || node.Fences()[len(node.Fences())-1].State == "in_doubt" {
 					return nil
 				}
 				return errors.New("the node has not noticed the wipe")
-			})
+			}))
 
 			// The node reaches the store while that is half filled, and is turned away.
 			must(stores.Import(t.Context(), backup, cluster.CopyConfig{OnProgress: func(string, int64, int64) {
-				eventually(t, func() error {
+				check(t, storetest.Until(bounded(t), func() error {
 					if _, err := node.Keys.Claim(t.Context(), finished, "abc", time.Minute); err == nil || !strings.Contains(err.Error(), "being filled") {
 						return errors.Join(errors.New("the node has not seen the import"), err)
 					}
 					return nil
-				})
+				}))
 			}}))(t)
-			eventually(t, func() error { return errOf(stores.PlanRecovery(t.Context(), cluster.RecoverConfig{})) })
+			check(t, storetest.Until(bounded(t), func() error { return errOf(stores.PlanRecovery(t.Context(), cluster.RecoverConfig{})) }))
 			must(stores.Recover(t.Context(), cluster.RecoverConfig{Grace: grace}))(t)
 			awaitOpen(t, node)
 			h.verify(node)

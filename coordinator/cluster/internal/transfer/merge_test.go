@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator/cluster"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
@@ -37,7 +38,7 @@ func TestANodeThatLeftItsEmbeddedStoreBehind(t *testing.T) {
 			if report := must(from.Move(ctx, to, quick))(t); !report.Merged || report.Workers != 0 || report.Tags != 1 {
 				t.Fatalf("the move reports %+v", report)
 			}
-			eventually(t, func() error { return errOf(node.Codes.Space(ctx, "invites")) })
+			check(t, storetest.Until(bounded(t), func() error { return errOf(node.Codes.Space(ctx, "invites")) }))
 			h.verify(node)
 			wantNoFence(t, node)
 			if report := must(from.Move(ctx, to, quick))(t); !report.AlreadyDone || grants(from) {
@@ -54,7 +55,7 @@ func TestANodeThatLeftItsEmbeddedStoreBehind(t *testing.T) {
 func founded(t *testing.T, place cluster.Config, key once.Key) *cluster.Stores {
 	stores := open(t, place)
 	node := join(t, stores, nodeConfig(t, "other"))
-	eventually(t, node.IDs.Ready)
+	check(t, storetest.Until(bounded(t), node.IDs.Ready))
 	check(t, node.Keys.Finish(t.Context(), key, must(node.Keys.Claim(t.Context(), key, "", time.Minute))(t).Token, []byte("its own")))
 	check(t, node.Close())
 	return stores

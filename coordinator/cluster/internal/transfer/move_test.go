@@ -8,6 +8,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -39,7 +40,7 @@ func moveUnderANode(t *testing.T, fromPlace, toPlace cluster.Config, hasRows boo
 
 	// A node on the new stores runs beside the one that is still on the old.
 	newcomer := join(t, to, nodeConfig(t, "newcomer"))
-	eventually(t, newcomer.IDs.Ready)
+	check(t, storetest.Until(bounded(t), newcomer.IDs.Ready))
 	h.verify(newcomer)
 	h.note("ID", must(node.IDs.Next())(t))
 	if ours, theirs := node.IDs.Status().Workers, newcomer.IDs.Status().Workers; ours[0] == theirs[0] {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -142,7 +143,7 @@ func TestWorkersKeepTheirNumbers(t *testing.T) {
 			from, config := open(t, place), nodeConfig(t, "fixed")
 			config.WorkerID, config.Spares, config.OnRollback = new(int64(6)), 0, coordinator.PolicyContinue
 			node := join(t, from, config)
-			eventually(t, node.IDs.Ready)
+			check(t, storetest.Until(bounded(t), node.IDs.Ready))
 			check(t, node.Close())
 			for _, record := range []string{leaf, "to be deleted", "garbage", ""} {
 				addWorker(t, from, record)
@@ -194,12 +195,12 @@ func TestALossThatShowsAfterTheSealFencesTheCopy(t *testing.T) {
 	moveUntil(t, from, to, "copying")
 
 	join(t, from, h.ids)
-	eventually(t, func() error {
+	check(t, storetest.Until(bounded(t), func() error {
 		if must(from.Status(t.Context()))(t)[0].LostFrom.IsZero() {
 			return errors.New("the node has not reported the loss")
 		}
 		return nil
-	})
+	}))
 	if report := must(from.Move(t.Context(), to, quick))(t); !report.Fenced || grants(to) {
 		t.Fatalf("the move reports %+v", report)
 	}

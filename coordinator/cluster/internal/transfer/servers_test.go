@@ -1,6 +1,7 @@
 package transfer_test
 
 import (
+	"context"
 	"crypto/rand"
 	"io"
 	"path/filepath"
@@ -93,11 +94,9 @@ func wantError(t *testing.T, err error, words ...string) {
 	}
 }
 
-func eventually(t *testing.T, try func() error) {
-	t.Helper()
-	err := try()
-	for deadline := time.Now().Add(30 * time.Second); err != nil && time.Now().Before(deadline); err = try() {
-		time.Sleep(10 * time.Millisecond)
-	}
-	check(t, err)
+// bounded limits a wait.
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	t.Cleanup(cancel)
+	return ctx
 }
