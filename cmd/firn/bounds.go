@@ -1,12 +1,10 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -21,40 +19,31 @@ means the whole of that day.
 Examples:
   firn bounds 2026-01-01 2026-01-31
   firn bounds --layout twitter 2026-01-01T09:00:00+01:00 1767258000000`,
-		Flags:  append(layoutFlags(), switchFlag("json", "print JSON")),
+		Flags:  append(flags.Layout(), cli.SwitchFlag("json", "print JSON")),
 		Action: bounds,
 	}
 }
 
 func bounds(c *cli.Context) error {
 	if c.NArg() != 2 {
-		return usagef("bounds takes two times, as in: firn bounds 2026-01-01 2026-01-31")
+		return cli.Usagef("bounds takes two times, as in: firn bounds 2026-01-01 2026-01-31")
 	}
-	flags := flagReader{Context: c}
-	layout := flags.layout()
-	from, err := parseTime(c.Args().Get(0))
-	flags.refuse(err)
-	to, err := parseEnd(c.Args().Get(1))
-	flags.refuse(err)
+	layout := flags.ReadLayout(c)
+	from, err := cli.ParseTime(c.Args().Get(0))
+	c.Refuse(err)
+	to, err := cli.ParseEnd(c.Args().Get(1))
+	c.Refuse(err)
 	least, greatest, err := layout.Bounds(from, to)
-	flags.refuse(err)
-	if flags.err != nil {
-		return flags.err
+	c.Refuse(err)
+	if c.Err() != nil {
+		return c.Err()
 	}
 	if c.Bool("json") {
-		return json.NewEncoder(c.App.Writer).Encode(struct {
+		return cli.PrintJSON(struct {
 			Least    snowflake.ID `json:"least"`
 			Greatest snowflake.ID `json:"greatest"`
 		}{least, greatest})
 	}
-	_, err = fmt.Fprintln(c.App.Writer, least, greatest)
+	_, err = fmt.Println(least, greatest)
 	return err
-}
-
-// parseEnd is parseTime, but takes a date for its last millisecond.
-func parseEnd(text string) (time.Time, error) {
-	if day, err := time.Parse(time.DateOnly, text); err == nil {
-		return day.AddDate(0, 0, 1).Add(-time.Millisecond), nil
-	}
-	return parseTime(text)
 }

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/firn-id/firn/cmd/firn/internal/admin"
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
+	"github.com/firn-id/firn/cmd/firn/internal/report"
 	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -37,13 +40,13 @@ Examples:
   firn code create invites --length 8 --check
   firn code create orders --kind encoded --length 13
   firn code create links --kind stored --cooldown 720h`,
-			Flags: append(storeFlags(),
-				valueFlag("kind", "issued", "the `KIND`: issued numbers its own codes, encoded takes your numbers, stored keeps a value per code"),
-				valueFlag("length", "6, or 3 with t3", "the `NUMBER` of characters, 3 to 13, without prefix and check character"),
-				valueFlag("scheme", "keyed", "the `SCHEME`: keyed, under a random secret, or t3, which is public"),
-				switchFlag("check", "add a character that catches typing mistakes"),
-				valueFlag("prefix", "", "the `TEXT` that starts every code: up to 8 letters and digits"),
-				valueFlag("cooldown", "168h", "the `DURATION` that a stored code rests after it has ended, before it may be reused"),
+			Flags: append(flags.Stores(),
+				cli.ValueFlag("kind", "issued", "the `KIND`: issued numbers its own codes, encoded takes your numbers, stored keeps a value per code"),
+				cli.ValueFlag("length", "6, or 3 with t3", "the `NUMBER` of characters, 3 to 13, without prefix and check character"),
+				cli.ValueFlag("scheme", "keyed", "the `SCHEME`: keyed, under a random secret, or t3, which is public"),
+				cli.SwitchFlag("check", "add a character that catches typing mistakes"),
+				cli.ValueFlag("prefix", "", "the `TEXT` that starts every code: up to 8 letters and digits"),
+				cli.ValueFlag("cooldown", "168h", "the `DURATION` that a stored code rests after it has ended, before it may be reused"),
 			),
 			Action: createSpace,
 		}, {
@@ -53,60 +56,73 @@ Examples:
 
 Example:
   firn code list --json`,
-			Flags:  append(storeFlags(), switchFlag("json", "print a line of JSON for each space")),
+			Flags:  append(flags.Stores(), cli.SwitchFlag("json", "print a line of JSON for each space")),
 			Action: listSpaces,
 		}},
 	}
 }
 
-// space returns a valid space, with a new key if its scheme needs one.
-func (r *flagReader) space() shortcode.Space {
-	if r.NArg() != 1 {
-		r.refuse(errors.New("code create takes one name, as in: firn code create invites"))
+// readSpace returns a valid space, with a new key if its scheme needs one.
+func readSpace(c *cli.Context) shortcode.Space {
+	if c.NArg() != 1 {
+		c.Refuse(errors.New("code create takes one name, as in: firn code create invites"))
 	}
 	space := shortcode.Space{
-		Name: r.Args().First(),
-		Kind: shortcode.Kind(read(r, "kind", string(shortcode.KindIssued), parseText)),
+		Name: c.Args().First(),
+		Kind: shortcode.Kind(cli.Read(c, "kind", string(shortcode.KindIssued), cli.ParseText)),
 		Format: shortcode.Format{
-			Scheme: shortcode.Scheme(read(r, "scheme", string(shortcode.SchemeKeyed), parseText)),
+			Scheme: shortcode.Scheme(cli.Read(c, "scheme", string(shortcode.SchemeKeyed), cli.ParseText)),
 			Length: shortcode.MinLength,
-			Check:  r.Bool("check"),
-			Prefix: strings.ToLower(read(r, "prefix", "", parseText)),
+			Check:  c.Bool("check"),
+			Prefix: strings.ToLower(cli.Read(c, "prefix", "", cli.ParseText)),
 		},
 	}
 	if space.Format.Scheme == shortcode.SchemeKeyed {
 		space.Format.Length, space.Format.Key = defaultCodeLength, shortcode.NewKey()
 	}
-	space.Format.Length = read(r, "length", space.Format.Length, parseNumber)
+	space.Format.Length = cli.Read(c, "length", space.Format.Length, cli.ParseNumber)
 	if space.Kind == shortcode.KindStored {
-		space.Cooldown = read(r, "cooldown", defaultCooldown, parseDuration)
+		space.Cooldown = cli.Read(c, "cooldown", defaultCooldown, cli.ParseDuration)
 	}
-	r.refuse(space.Validate())
+	c.Refuse(space.Validate())
 	switch {
-	case space.Kind != shortcode.KindStored && r.IsSet("cooldown"):
-		r.refuse(fmt.Errorf("--cooldown is for --kind stored only, as an %s space never reuses a code: leave it out", space.Kind))
-	case space.Kind == shortcode.KindStored && r.store().db == (database{}):
-		r.refuse(errors.New("--kind stored needs --db, as ZooKeeper keeps no values: give the nodes and this command a database"))
+	case space.Kind != shortcode.KindStored && c.IsSet("cooldown"):
+		c.Refuse(fmt.Errorf("--cooldown is for --kind stored only, as an %s space never reuses a code: leave it out", space.Kind))
+	case space.Kind == shortcode.KindStored && flags.ReadStores(c).Database == "":
+		c.Refuse(errors.New("--kind stored needs --db, as ZooKeeper keeps no values: give the nodes and this command a database"))
 	}
 	return space
 }
 
 func createSpace(c *cli.Context) error {
-	flags := flagReader{Context: c}
-	space := flags.space()
-	return administer(&flags, storeChoice.open, func(stores *cluster.Stores) error {
-		err := askStore(c, func(ctx context.Context) error { return stores.CreateSpace(ctx, space) })
+	space := readSpace(c)
+	return admin.RunOrCreate(c, func(stores *cluster.Stores) error {
+		err := admin.Call(c.Context, func(ctx context.Context) error { return stores.CreateSpace(ctx, space) })
 		if err != nil {
 			return fmt.Errorf("cannot create code space %s: %w", space.Name, err)
 		}
 		if space.Format.Scheme == shortcode.SchemeT3 {
-			printNote(c, "warning: t3 codes are guessable, as the scheme is public and has no key; use them for nothing of value")
+			cli.Note("warning: t3 codes are guessable, as the scheme is public and has no key; use them for nothing of value")
 		}
-		_, err = fmt.Fprintf(c.App.Writer, "created %s space %s: %d codes of %d characters\n",
-			space.Kind, space.Name, capacityOf(space), space.Format.Width())
+		_, err = fmt.Printf("created %s space %s: %d codes of %d characters\n",
+			space.Kind, space.Name, report.Capacity(space), space.Format.Width())
 		return err
 	})
 }
 
-// capacityOf is unsigned because the longest spaces hold 2^63 codes.
-func capacityOf(space shortcode.Space) uint64 { return uint64(space.Format.MaxNumber()) + 1 }
+func listSpaces(c *cli.Context) error {
+	return admin.Run(c, func(stores *cluster.Stores) error {
+		var usages []shortcode.Usage
+		err := admin.Call(c.Context, func(ctx context.Context) (err error) {
+			usages, err = shortcode.ListSpaces(ctx, stores.Catalog())
+			return err
+		})
+		if len(usages) > 0 { // those that could be read, even if others could not
+			return cmp.Or(err, report.Spaces(usages, c.Bool("json")))
+		}
+		if err == nil {
+			cli.Note("there are no code spaces; make one with firn code create NAME")
+		}
+		return err
+	})
+}

@@ -9,9 +9,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
 	"github.com/firn-id/firn/cmd/firn/internal/idlist"
 	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/server"
@@ -30,24 +31,23 @@ Examples:
   firn decode --layout twitter --json 1541815603606036480
   firn next --count 3 | firn decode
   firn decode --column order_id < orders.csv`,
-		Flags:  append(layoutFlags(), columnFlag(), switchFlag("json", "print a line of JSON for each ID")),
+		Flags:  append(flags.Layout(), columnFlag(), cli.SwitchFlag("json", "print a line of JSON for each ID")),
 		Action: decode,
 	}
 }
 
 func decode(c *cli.Context) error {
-	flags := flagReader{Context: c}
-	layout, column := flags.layout(), flags.column()
-	if flags.err != nil {
-		return flags.err
+	layout, column := flags.ReadLayout(c), readColumn(c)
+	if c.Err() != nil {
+		return c.Err()
 	}
-	out := bufio.NewWriter(c.App.Writer)
+	out := bufio.NewWriter(os.Stdout)
 	ids := idlist.Args(c.Args().Slice())
 	if c.NArg() == 0 && term.IsTerminal(int(os.Stdin.Fd())) {
-		return usagef("decode needs IDs, as arguments or piped in: firn next | firn decode")
+		return cli.Usagef("decode needs IDs, as arguments or piped in: firn next | firn decode")
 	} else if c.NArg() == 0 || (c.NArg() == 1 && c.Args().First() == "-") {
-		options := idlist.Options{Column: column, Note: func(message string) { printNote(c, message) }}
-		ids = idlist.ReadSaved("stdin", flushingReader{c.App.Reader, out}, options)
+		options := idlist.Options{Column: column, Note: cli.Note}
+		ids = idlist.ReadSaved("stdin", flushingReader{os.Stdin, out}, options)
 	}
 	write := writeDecodedText
 	if c.Bool("json") {
@@ -96,6 +96,14 @@ func writeDecodedText(out io.Writer, layout snowflake.Layout, id snowflake.ID) e
 	if layout.Datacenters() > 1 {
 		datacenter = fmt.Sprintf(" datacenter=%d", parts.Datacenter)
 	}
-	_, err = fmt.Fprintf(out, "%s %s%s worker=%d sequence=%d\n", id, parts.Time.Format(timeFormat), datacenter, parts.Worker, parts.Sequence)
+	_, err = fmt.Fprintf(out, "%s %s%s worker=%d sequence=%d\n", id, parts.Time.Format(cli.TimeFormat), datacenter, parts.Worker, parts.Sequence)
 	return err
+}
+
+func columnFlag() cli.Flag {
+	return cli.ValueFlag("column", "the only one, or id", "the `COLUMN` with the IDs: a header's name, a number from 1, or a JSON key")
+}
+
+func readColumn(c *cli.Context) idlist.Column {
+	return cli.Read(c, "column", idlist.Column{}, idlist.ParseColumn)
 }

@@ -2,14 +2,11 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"runtime/debug"
-	"strings"
-	"unicode"
 
-	"github.com/urfave/cli/v2"
+	"github.com/firn-id/firn/cmd/firn/internal/advice"
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
 )
 
 // version overrides the build's own record: -ldflags "-X main.version=v1.2.3".
@@ -21,49 +18,31 @@ const (
 )
 
 func main() {
-	err := run(os.Args[1:])
-	if err == nil {
-		return
+	if err := newApp().Run(os.Args[1:]); err != nil {
+		cli.Note(err.Error())
+		if cli.IsUsageError(err) {
+			os.Exit(exitUsage)
+		}
+		os.Exit(exitFailure)
 	}
-	fmt.Fprintln(os.Stderr, "firn:", printable(withoutSecrets(err, os.Args[1:])))
-	if errors.As(err, new(usageError)) {
-		os.Exit(exitUsage)
-	}
-	os.Exit(exitFailure)
-}
-
-func run(args []string) error {
-	if err := unsetEmptyVariables(); err != nil {
-		return err
-	}
-	app := newApp()
-	arranged, err := arrange(app.Commands, args)
-	if err != nil {
-		return err
-	}
-	return app.Run(arranged)
 }
 
 func newApp() *cli.App {
 	app := &cli.App{
-		Name:      "firn",
-		Usage:     "unique IDs that sort by time, whatever happens to clocks, processes or the network",
-		UsageText: "firn COMMAND [flags] [arguments]",
-		Version:   buildVersion(),
+		Usage:   "unique IDs that sort by time, whatever happens to clocks, processes or the network",
+		Version: buildVersion(),
 		Description: `Every flag is also FIRN_<FLAG> in the environment. "firn help COMMAND" has the details.
 
 Examples:
   firn serve
   firn next --count 3 | firn decode`,
-		Commands: []*cli.Command{
-			serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
-			tagCommand(), codeCommand(), storeCommand(), tokenCommand(), completionCommand(),
-		},
-		HideHelpCommand: true,
-		OnUsageError:    onUsageError,
-		ExitErrHandler:  func(*cli.Context, error) {}, // main prints the error and picks the exit code
+		ConfigKeys: serveCommand().Flags,
+		Explain:    advice.Explain,
 	}
-	setUp(app.Commands)
+	app.Commands = []*cli.Command{
+		serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
+		tagCommand(), codeCommand(), storeCommand(), tokenCommand(), completionCommand(app),
+	}
 	return app
 }
 
@@ -75,14 +54,4 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-// printable keeps text from a store, a node or the user on one line, and from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/firn-id/firn/cmd/firn/internal/advice"
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -21,20 +23,19 @@ func nextCommand() *cli.Command {
 Examples:
   firn next
   firn next --count 1000000 --url http://10.0.0.5:8080 --url http://10.0.0.6:8080`,
-		Flags:  append(remoteFlags(), valueFlag("count", "1", "the `NUMBER` of IDs")),
+		Flags:  append(flags.Client(), cli.ValueFlag("count", "1", "the `NUMBER` of IDs")),
 		Action: next,
 	}
 }
 
 func next(c *cli.Context) error {
-	flags := flagReader{Context: c}
-	count := read(&flags, "count", 1, parseNumber[int64])
+	count := cli.Read(c, "count", 1, cli.ParseNumber[int64])
 	if count < 1 {
-		flags.refuse(fmt.Errorf("--count %d: want 1 or more", count))
+		c.Refuse(fmt.Errorf("--count %d: want 1 or more", count))
 	}
-	nodes := flags.client(flags.remote())
-	if flags.err != nil {
-		return flags.err
+	nodes := flags.NewClient(c, flags.ReadClient(c))
+	if c.Err() != nil {
+		return c.Err()
 	}
 	defer nodes.Close()
 
@@ -46,12 +47,12 @@ func next(c *cli.Context) error {
 			if left < count {
 				err = fmt.Errorf("after %d of %d IDs: %w", count-left, count, err)
 			}
-			return withAdvice(err)
+			return advice.ForClient(err)
 		}
 		for _, id := range ids {
 			text = append(strconv.AppendInt(text, int64(id), 10), '\n')
 		}
-		if _, err := c.App.Writer.Write(text); err != nil {
+		if _, err := os.Stdout.Write(text); err != nil {
 			return err
 		}
 	}

@@ -1,27 +1,28 @@
 package main
 
 import (
-	"context"
+	"errors"
 	"fmt"
-	"net/netip"
+	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
-	"github.com/urfave/cli/v2"
 
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/daemon"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
 	"github.com/firn-id/firn/coordinator"
-	"github.com/firn-id/firn/coordinator/cluster"
+	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/server"
 )
 
-// softMemoryLimitBytes makes Go collect garbage sooner on a node with thousands of connections, whose
-// memory it would otherwise let double. What is in use is bounded by the server's limits.
-const softMemoryLimitBytes = 176 << 20
+// embeddedLease is short because a local file has no outage to ride out.
+const embeddedLease = 10 * time.Second
 
 func serveCommand() *cli.Command {
 	return &cli.Command{
@@ -36,117 +37,145 @@ Examples:
   FIRN_DB=postgres://firn:password@db/firn firn serve
   firn serve --config /etc/firn/firn.yaml
   firn serve --layout js53 --data-dir /var/lib/firn`,
-		Flags: slices.Concat(
-			[]cli.Flag{
-				valueFlag("listen", defaultListen, "the `ADDRESS` to serve HTTP on; port 0 picks a free one"),
-				valueFlag("drain", "0s", "the `DURATION` to go on serving after SIGTERM, with /readyz failing"),
-			},
-			storeFlags(), layoutFlags(), nodeFlags(), serviceFlags(), securityFlags(), logFlags(),
-		),
+		Flags:  slices.Concat(listenFlags(), flags.Stores(), flags.Layout(), nodeFlags(), serviceFlags(), securityFlags(), logFlags()),
 		Action: serve,
 	}
 }
 
-// serve checks, binds, opens the store and claims, in that order, so that a start that fails uses
-// up no worker ID.
+func listenFlags() []cli.Flag {
+	return []cli.Flag{
+		cli.ValueFlag("listen", flags.DefaultAddress, "the `ADDRESS` to serve HTTP on; port 0 picks a free one"),
+		cli.ValueFlag("drain", "0s", "the `DURATION` to go on serving after SIGTERM, with /readyz failing"),
+	}
+}
+
+func nodeFlags() []cli.Flag {
+	return []cli.Flag{
+		cli.ValueFlag("name", "hostname:port", "the node's `NAME`, a label that uniqueness does not depend on"),
+		cli.ValueFlag("datacenter", "0", "the datacenter's `NUMBER`, for layouts with that field"),
+		cli.ValueFlag("worker-id", "", "a fixed worker `NUMBER`, or \"ordinal\" for the one that ends the host's name; embedded store only"),
+		cli.ValueFlag("workers", "1", "the `NUMBER` of worker IDs to issue from"),
+		cli.ValueFlag("spares", "1", "the `NUMBER` of worker IDs to hold for a clock rollback"),
+		cli.ValueFlag("lease", "1h, or 10s with the embedded store", "the `DURATION` that workers are reserved for, and so that a store outage may last"),
+		cli.ValueFlag("heartbeat", "3s, or a third of a shorter lease", "the `DURATION` between renewals"),
+		cli.ValueFlag("rollback-wait", "5ms", "the `DURATION` of the longest clock rollback to wait out"),
+		cli.ValueFlag("on-rollback", "spare", "the `POLICY` for a longer rollback: spare, continue or reject"),
+		flags.MaxClockAhead("the `DURATION` that the clock may be ahead of the store's"),
+		flags.FailoverGrace(),
+		cli.ValueFlag("forget-cluster", "", "the `ID` of a cluster that is gone, whose journal may be discarded"),
+	}
+}
+
+func serviceFlags() []cli.Flag {
+	return []cli.Flag{
+		cli.ValueFlag("blocklist", "", "a `FILE` of further words that new codes must not contain, one a line"),
+		cli.ValueFlag("once-retention", "24h", "the `DURATION` that a finished idempotency key is remembered for"),
+	}
+}
+
+func securityFlags() []cli.Flag {
+	return []cli.Flag{
+		cli.ValueFlag("tokens-file", "", "a `FILE` of lines from firn token new; requests then need a token"),
+		cli.ValueFlag("tls-cert", "", "a PEM `FILE` with the certificate and its chain, to serve HTTPS"),
+		cli.ValueFlag("tls-key", "", "a PEM `FILE` with the key of --tls-cert"),
+		cli.ValueFlag("rate-limit", "none", "the `NUMBER` of requests a second for each token, or else each address"),
+		cli.ValueFlag("code-miss-limit", "20", "the `NUMBER` of failed code look-ups a minute for each token or address, or none"),
+	}
+}
+
+func logFlags() []cli.Flag {
+	return []cli.Flag{
+		cli.ValueFlag("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error"),
+		cli.SwitchFlag("access-log", "log every request"),
+	}
+}
+
 func serve(c *cli.Context) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP) // first of all, since it would end the process
-	flags := flagReader{Context: c}
-	choice := flags.store()
-	config := flags.nodeConfig(choice)
-	services := flags.services(choice)
-	log := config.Log
-	options := server.Options{
-		Listen:    read(&flags, "listen", defaultListen, parseListen),
-		Drain:     read(&flags, "drain", 0, parseDuration),
-		AccessLog: c.Bool("access-log"),
-		Version:   c.App.Version,
-		Log:       log,
+	log := daemon.NewLogger(cli.Read(c, "log-level", zerolog.InfoLevel, parseLevel))
+	config := daemon.Config{Stores: flags.ReadStores(c), PortInName: !c.IsSet("name"), Hangups: hangups}
+	config.Embedded = !c.IsSet("zk") && flags.SQLitePath(config.Stores.Database) != ""
+	config.Node.IDs = readIDs(c, config.Embedded)
+	if c.IsSet("once-retention") && config.Stores.Database == "" {
+		c.Refuse(errors.New("--once-retention needs --db, as ZooKeeper keeps no idempotency keys"))
 	}
-	credentials := flags.secure(&options)
-	if flags.err != nil {
-		return flags.err
+	config.Blocklist = cli.Read(c, "blocklist", daemon.Blocklist{}, loadIfNamed(daemon.LoadBlocklist))
+	config.Node.KeyRetention = cli.Read(c, "once-retention", once.DefaultRetention, cli.DurationBetween(time.Millisecond, once.MaxRetention))
+	config.Server = server.Options{
+		Listen:        cli.Read(c, "listen", flags.DefaultAddress, parseListen),
+		Drain:         cli.Read(c, "drain", 0, cli.ParseDuration),
+		Tokens:        cli.Read(c, "tokens-file", nil, loadIfNamed(server.LoadTokens)),
+		RateLimit:     max(0, cli.Read(c, "rate-limit", 0, cli.ParseRate)),
+		CodeMissLimit: cli.Read(c, "code-miss-limit", 0, cli.ParseRate),
+		AccessLog:     c.Bool("access-log"),
+		Version:       c.App.Version,
+		Log:           log,
 	}
-	if err := config.Layout.CheckTime(time.Now()); err != nil {
-		return fmt.Errorf("%w; check the clock, or give another --epoch", err)
+	config.Certificate, config.ReloadCertificate = flags.ReadCertificate(c, "tls")
+	if c.Err() != nil {
+		return c.Err()
 	}
-
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softMemoryLimitBytes)
-	}
-
-	ctx, stop := context.WithCancel(c.Context)
-	defer stop()
-	stopOnSignal(stop, log)
-	go credentials.reloadAt(hangups, log)
-
-	listener, err := server.New(options)
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	bound, err := netip.ParseAddrPort(listener.Addr().String())
-	if err != nil {
-		return err
-	}
-	config.IP, config.Port = reachableIP(bound.Addr()).String(), fmt.Sprint(bound.Port())
-	if !c.IsSet("name") {
-		config.Name += ":" + config.Port
-	}
-
-	stores, err := choice.open(cluster.Config{Log: log})
-	if err != nil {
-		return err
-	}
-	defer stores.Close()
-	node, err := stores.Join(services.nodeConfig(config))
-	if err != nil {
-		return err
-	}
-	defer release(node, log)
-	backend := server.Backend{
-		IDs: node.IDs, Counters: node.Counters, Codes: node.Codes, Once: node.Keys, Fences: node.Fences,
-		Workers: func(ctx context.Context) ([]coordinator.WorkerInfo, error) {
-			return coordinator.ListWorkers(ctx, stores.Workers())
-		},
-	}
-
-	addresses := stores.Addresses()
-	listening := log.Info().Stringer("address", bound).Str("name", config.Name).Str("store", addresses[0])
-	if len(addresses) > 1 {
-		listening.Str("database", addresses[1])
-	}
-	listening.Bool("tls", options.TLS != nil).Bool("tokens", options.Tokens != nil)
-	listening.Str("version", c.App.Version).Msg("listening")
-	if choice.isEmbedded() {
-		log.Warn().Msg("with the embedded store, IDs are unique on this host only; give every host of a cluster the same --zk or --db")
-	}
-
-	served := make(chan error, 1)
-	go func() { served <- listener.Run(ctx, backend) }()
-	select {
-	case err = <-served:
-	case err = <-node.Failed():
-	}
-	return err
+	return daemon.Run(c.Context, config)
 }
 
-func release(node *cluster.Node, log zerolog.Logger) {
-	if err := node.Close(); err != nil {
-		log.Warn().Err(err).Msg("stopped without giving the workers back; they stay reserved until a restart resumes them or their lease ends")
+// readIDs returns a valid config, which lacks only the log and what depends on the bound address.
+func readIDs(c *cli.Context, embedded bool) coordinator.Config {
+	config := coordinator.DefaultConfig()
+	if embedded {
+		config.Lease = embeddedLease
+	}
+	if c.IsSet("worker-id") {
+		if !embedded {
+			c.Refuse(errors.New("--worker-id is for the embedded store only, as a cluster's store numbers the workers: leave it out"))
+		}
+		config.WorkerID = new(cli.Read(c, "worker-id", 0, daemon.ParseWorkerID))
+		config.Spares, config.OnRollback = 0, coordinator.PolicyContinue
+	}
+	config.Name = cli.Read(c, "name", config.Name, cli.ParseText)
+	config.Layout, config.EpochChosen = flags.ReadLayout(c), c.IsSet("epoch")
+	config.Datacenter = cli.Read(c, "datacenter", config.Datacenter, cli.ParseNumber)
+	config.Workers = cli.Read(c, "workers", config.Workers, cli.ParseNumber)
+	config.Spares = cli.Read(c, "spares", config.Spares, cli.ParseNumber)
+	config.Lease = cli.Read(c, "lease", config.Lease, cli.ParseDuration)
+	config.Heartbeat = cli.Read(c, "heartbeat", min(config.Heartbeat, config.Lease/3), cli.ParseDuration)
+	config.RollbackWait = cli.Read(c, "rollback-wait", config.RollbackWait, cli.ParseDuration)
+	config.OnRollback = coordinator.Policy(cli.Read(c, "on-rollback", string(config.OnRollback), cli.ParseText))
+	config.MaxClockAhead = flags.ReadMaxClockAhead(c)
+	config.FailoverGrace = flags.ReadFailoverGrace(c)
+	dataDir, err := flags.DataDir(c)
+	c.Refuse(err)
+	config.DataDir = dataDir
+	config.ForgetCluster = cli.Read(c, "forget-cluster", "", cli.ParseText)
+	c.Refuse(config.Validate())
+	return config
+}
+
+// loadIfNamed refuses an empty path before it reaches load.
+func loadIfNamed[T any](load func(path string) (T, error)) func(string) (T, error) {
+	return func(path string) (none T, err error) {
+		if _, err := cli.ParseText(path); err != nil {
+			return none, err
+		}
+		return load(path)
 	}
 }
 
-// stopOnSignal calls stop at the first SIGINT or SIGTERM. The second ends the process, which is as
-// safe as any crash.
-func stopOnSignal(stop func(), log zerolog.Logger) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		log.Info().Stringer("signal", <-signals).Msg("stopping; a second signal stops at once")
-		stop()
-		log.Warn().Stringer("signal", <-signals).Msg("stopping at once")
-		os.Exit(exitFailure)
-	}()
+func parseListen(text string) (string, error) {
+	_, port, err := net.SplitHostPort(text)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%.60q is not an address: want one such as %s, [::1]:8080 or :8080", text, flags.DefaultAddress)
+	}
+	return text, nil
+}
+
+func parseLevel(text string) (zerolog.Level, error) {
+	level, err := zerolog.ParseLevel(text)
+	if err != nil || level < zerolog.DebugLevel || level > zerolog.ErrorLevel {
+		return 0, fmt.Errorf("%.40q is not a level: want debug, info, warn or error", text)
+	}
+	return level, nil
 }

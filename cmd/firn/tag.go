@@ -2,18 +2,16 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/firn-id/firn/cmd/firn/internal/admin"
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
+	"github.com/firn-id/firn/cmd/firn/internal/report"
 	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/segment"
-	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 func tagCommand() *cli.Command {
@@ -32,12 +30,12 @@ Examples:
 			Description: `Examples:
   firn tag create orders --start 10000
   firn tag create users --delta 2 --remainder 1`,
-			Flags: append(storeFlags(),
-				valueFlag("start", "1", "the least `NUMBER` to serve"),
-				valueFlag("step", "1000", "the least `NUMBER` of values that a node reserves at a time"),
-				valueFlag("delta", "1", "the `NUMBER` from one value to the next"),
-				valueFlag("remainder", "0", "the `NUMBER` that every value leaves when divided by --delta"),
-				switchFlag("strict", "take every request to the store, so that values rise across all nodes"),
+			Flags: append(flags.Stores(),
+				cli.ValueFlag("start", "1", "the least `NUMBER` to serve"),
+				cli.ValueFlag("step", "1000", "the least `NUMBER` of values that a node reserves at a time"),
+				cli.ValueFlag("delta", "1", "the `NUMBER` from one value to the next"),
+				cli.ValueFlag("remainder", "0", "the `NUMBER` that every value leaves when divided by --delta"),
+				cli.SwitchFlag("strict", "take every request to the store, so that values rise across all nodes"),
 			),
 			Action: createTag,
 		}, {
@@ -47,7 +45,7 @@ Examples:
 
 Example:
   firn tag list --json`,
-			Flags:  append(storeFlags(), switchFlag("json", "print a line of JSON for each tag")),
+			Flags:  append(flags.Stores(), cli.SwitchFlag("json", "print a line of JSON for each tag")),
 			Action: listTags,
 		}, {
 			Name:      "advance",
@@ -57,147 +55,107 @@ Example:
 
 Example:
   firn tag advance orders --to 5000000`,
-			Flags:  append(storeFlags(), valueFlag("to", "", "the least `NUMBER` to reserve from now on")),
+			Flags:  append(flags.Stores(), cli.ValueFlag("to", "", "the least `NUMBER` to reserve from now on")),
 			Action: advanceTag,
-		}, importCommand()},
+		}, tagImportCommand()},
 	}
 }
 
-// administerTags runs a job on the counters that the flags lead to, unless one of them is wrong.
-func administerTags(flags *flagReader, open storeOpener, job func(segment.Source) error) error {
-	return administer(flags, open, func(stores *cluster.Stores) error { return job(stores.Catalog()) })
-}
+func tagImportCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "import",
+		Usage: "Create or advance a counter for each row of Tinyid's tiny_id_info",
+		Description: `Each tag goes to max_id + 1 + the gap, and never down, so the command can be repeated.
 
-func isSpaceTag(name string) bool { return strings.HasPrefix(name, shortcode.CounterPrefix) }
-
-// checkNewTag also minds other cases of the spaces' prefix: tags may not differ only in case, so such
-// a tag would take the name of a space's.
-func checkNewTag(tag segment.Tag) error {
-	if isSpaceTag(strings.ToLower(tag.Name)) {
-		return fmt.Errorf("%w tag name %.40q: names that start with %s are kept for code spaces", segment.ErrInvalid, tag.Name, shortcode.CounterPrefix)
+Example:
+  FIRN_FROM=mysql://tinyid:password@db/tinyid firn tag import --gap 1000000 --zk zk1:2181`,
+		Flags: append(flags.Stores(),
+			cli.ValueFlag("from", "", "the `URL` of Tinyid's database, which is only read"),
+			cli.ValueFlag("gap", "0", "the `NUMBER` to skip, as room for a Tinyid that is still running"),
+			cli.SwitchFlag("json", "print a line of JSON for each row"),
+		),
+		Action: importTags,
 	}
-	return tag.Validate()
 }
 
-func isAboutTag(err error) bool {
-	return errors.Is(err, segment.ErrInvalid) || errors.Is(err, segment.ErrUnknownTag) || errors.Is(err, segment.ErrTagExists)
-}
-
-func (r *flagReader) tagName(example string) string {
-	if r.NArg() != 1 {
-		r.refuse(fmt.Errorf("tag %s takes one name, as in: firn tag %[1]s %s", r.Command.Name, example))
+func readTagName(c *cli.Context, example string) string {
+	if c.NArg() != 1 {
+		c.Refuse(fmt.Errorf("tag %s takes one name, as in: firn tag %[1]s %s", c.Command.Name, example))
 	}
-	r.refuse(segment.CheckName(r.Args().First()))
-	return r.Args().First()
+	c.Refuse(segment.CheckName(c.Args().First()))
+	return c.Args().First()
 }
 
 func createTag(c *cli.Context) error {
-	flags := flagReader{Context: c}
 	tag := segment.Tag{
-		Name:      flags.tagName("orders"),
-		Next:      read(&flags, "start", 1, parseNumber[int64]),
-		Step:      read(&flags, "step", 1000, parseNumber[int64]),
-		Delta:     read(&flags, "delta", 1, parseNumber[int64]),
-		Remainder: read(&flags, "remainder", 0, parseNumber[int64]),
+		Name:      readTagName(c, "orders"),
+		Next:      cli.Read(c, "start", 1, cli.ParseNumber[int64]),
+		Step:      cli.Read(c, "step", 1000, cli.ParseNumber[int64]),
+		Delta:     cli.Read(c, "delta", 1, cli.ParseNumber[int64]),
+		Remainder: cli.Read(c, "remainder", 0, cli.ParseNumber[int64]),
 		Strict:    c.Bool("strict"),
 	}
-	flags.refuse(checkNewTag(tag))
-	return administerTags(&flags, storeChoice.open, func(source segment.Source) error {
-		if err := askStore(c, func(ctx context.Context) error { return source.CreateTag(ctx, tag) }); err != nil {
+	c.Refuse(admin.CheckNewTag(tag))
+	return admin.RunOrCreate(c, func(stores *cluster.Stores) error {
+		if err := admin.Call(c.Context, func(ctx context.Context) error { return stores.Catalog().CreateTag(ctx, tag) }); err != nil {
 			return fmt.Errorf("cannot create tag %s: %w", tag.Name, err)
 		}
-		_, err := fmt.Fprintf(c.App.Writer, "created tag %s at %d\n", tag.Name, tag.Next)
+		_, err := fmt.Printf("created tag %s at %d\n", tag.Name, tag.Next)
 		return err
 	})
 }
 
 func advanceTag(c *cli.Context) error {
-	flags := flagReader{Context: c}
-	name, to := flags.tagName("orders --to 5000000"), read(&flags, "to", -1, parseNumber[int64])
+	name, to := readTagName(c, "orders --to 5000000"), cli.Read(c, "to", -1, cli.ParseNumber[int64])
 	if to < 0 {
-		flags.refuse(errors.New("tag advance needs --to, with the least number to reserve from now on"))
+		c.Refuse(errors.New("tag advance needs --to, with the least number to reserve from now on"))
 	}
-	return administerTags(&flags, storeChoice.openExisting, func(source segment.Source) error {
-		if err := askStore(c, func(ctx context.Context) error { return segment.Advance(ctx, source, name, to) }); err != nil {
+	return admin.Run(c, func(stores *cluster.Stores) error {
+		if err := admin.Call(c.Context, func(ctx context.Context) error { return segment.Advance(ctx, stores.Catalog(), name, to) }); err != nil {
 			return fmt.Errorf("cannot advance tag %s: %w", name, err)
 		}
-		_, err := fmt.Fprintf(c.App.Writer, "tag %s is at %d\n", name, to)
+		_, err := fmt.Printf("tag %s is at %d\n", name, to)
 		return err
 	})
 }
 
 func listTags(c *cli.Context) error {
-	return administerTags(&flagReader{Context: c}, storeChoice.openExisting, func(source segment.Source) error {
-		tags, unread, err := readTags(c, source)
+	return admin.Run(c, func(stores *cluster.Stores) error {
+		tags, unread, err := admin.ReadTags(c.Context, stores.Catalog())
 		switch {
 		case err != nil:
 			return err
 		case len(tags)+unread == 0:
-			printNote(c, "there are no tags; make one with firn tag create NAME")
-		case c.Bool("json"):
-			err = writeTagsJSON(c.App.Writer, tags)
-		default:
-			err = writeTagsTable(c.App.Writer, tags)
+			cli.Note("there are no tags; make one with firn tag create NAME")
+			return nil
 		}
-		if err == nil && unread > 0 {
-			err = fmt.Errorf("%d of %d tags cannot be read", unread, len(tags)+unread)
+		if err := report.Tags(tags, c.Bool("json")); err != nil || unread == 0 {
+			return err
 		}
-		return err
+		return fmt.Errorf("%d of %d tags cannot be read", unread, len(tags)+unread)
 	})
 }
 
-// readTags goes on past a tag that cannot be read, as long as the store answers.
-func readTags(c *cli.Context, source segment.Source) (tags []segment.Tag, unread int, err error) {
-	var names []string
-	list := func(ctx context.Context) (err error) {
-		names, err = source.TagNames(ctx)
-		return err
+func importTags(c *cli.Context) error {
+	from, gap := flags.ReadDatabase(c, "from"), cli.Read(c, "gap", 0, cli.ParseNumber[int64])
+	if from == "" || strings.HasPrefix(from, "redis") {
+		c.Refuse(errors.New("tag import needs --from, with the URL of the SQL database that has tiny_id_info"))
 	}
-	if err := askStore(c, list); err != nil {
-		return nil, 0, err
+	if gap < 0 {
+		c.Refuse(fmt.Errorf("--gap %d: want 0 or more", gap))
 	}
-	for _, name := range slices.Sorted(slices.Values(slices.DeleteFunc(names, isSpaceTag))) {
-		var tag segment.Tag
-		failure := askStore(c, func(ctx context.Context) (err error) {
-			tag, err = segment.Read(ctx, source, name)
-			return err
-		})
-		if failure == nil {
-			tags = append(tags, tag)
-			continue
-		}
-		if err := askStore(c, list); err != nil {
-			return nil, 0, err
-		}
-		unread++
-		printNote(c, fmt.Sprintf("tag %q: %v", name, failure))
+	if flags.ReadStores(c); c.Err() != nil {
+		return c.Err()
 	}
-	return tags, unread, nil
-}
-
-func writeTagsTable(out io.Writer, tags []segment.Tag) error {
-	table := newTable(out)
-	table.row("TAG", "NEXT", "STEP", "DELTA", "REMAINDER", "STRICT")
-	for _, t := range tags {
-		table.row(t.Name, fmt.Sprint(t.Next), fmt.Sprint(t.Step), fmt.Sprint(t.Delta), fmt.Sprint(t.Remainder), fmt.Sprint(t.Strict))
+	rows, err := admin.ReadTinyid(c.Context, from)
+	if err != nil {
+		return fmt.Errorf("cannot read tiny_id_info: %w", err)
 	}
-	return table.Flush()
-}
-
-func writeTagsJSON(out io.Writer, tags []segment.Tag) error {
-	type record struct {
-		Name      string `json:"tag"`
-		Next      int64  `json:"next,string"`
-		Step      int64  `json:"step"`
-		Delta     int64  `json:"delta"`
-		Remainder int64  `json:"remainder"`
-		Strict    bool   `json:"strict"`
+	if len(rows) == 0 {
+		cli.Note("tiny_id_info has no rows")
+		return nil
 	}
-	encoder := json.NewEncoder(out)
-	for _, tag := range tags {
-		if err := encoder.Encode(record(tag)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return admin.RunOrCreate(c, func(stores *cluster.Stores) error {
+		return admin.ImportTags(c.Context, stores.Catalog(), rows, gap, c.Bool("json"))
+	})
 }

@@ -2,9 +2,9 @@ package main
 
 import (
 	"fmt"
+	"os"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/server"
 )
 
@@ -23,7 +23,7 @@ func tokenCommand() *cli.Command {
 Examples:
   firn token new admin >> tokens
   firn token new shop --scope ids --scope seq:orders >> tokens`,
-			Flags:  []cli.Flag{listFlag("scope", "everything", "a `SCOPE` that the token may use")},
+			Flags:  []cli.Flag{cli.ListFlag("scope", "everything", "a `SCOPE` that the token may use")},
 			Action: newToken,
 		}},
 	}
@@ -31,16 +31,16 @@ Examples:
 
 func newToken(c *cli.Context) error {
 	if c.NArg() != 1 {
-		return usagef("token new takes one name, as in: firn token new web --scope ids")
+		return cli.Usagef("token new takes one name, as in: firn token new web --scope ids")
 	}
 	line, secret, err := server.NewToken(c.Args().First(), c.StringSlice("scope"))
 	if err != nil {
-		return usageError{err}
+		return cli.Usagef("%w", err)
 	}
-	if _, err := fmt.Fprintln(c.App.Writer, line); err != nil {
+	if _, err := fmt.Println(line); err != nil {
 		return err
 	}
 	// Nothing else goes to stderr, so that 2>FILE makes a file for --token-file.
-	_, err = fmt.Fprintln(c.App.ErrWriter, secret)
+	_, err = fmt.Fprintln(os.Stderr, secret)
 	return err
 }

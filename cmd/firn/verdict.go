@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/cmd/firn/internal/repeats"
 	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/server"
@@ -18,7 +17,7 @@ import (
 func writeVerdictText(to io.Writer, layout snowflake.Layout, result repeats.Result) error {
 	out := bufio.NewWriter(to)
 	if result.Duplicates == 0 {
-		fmt.Fprintln(out, "no duplicates in", counted(result.IDs, "ID"))
+		fmt.Fprintln(out, "no duplicates in", cli.Counted(result.IDs, "ID"))
 	}
 	for _, duplicate := range result.Listed {
 		if writeDecodedText(out, layout, duplicate.ID) != nil { // a failed write fails Flush too
@@ -29,14 +28,14 @@ func writeVerdictText(to io.Writer, layout snowflake.Layout, result repeats.Resu
 			if place.Item > 1 {
 				item = fmt.Sprintf(" (item %d)", place.Item)
 			}
-			fmt.Fprintf(out, "  %s:%d%s\n", printable(place.File), place.Line, item)
+			fmt.Fprintf(out, "  %s:%d%s\n", cli.Printable(place.File), place.Line, item)
 		}
 		if more := duplicate.Count - int64(len(duplicate.Places)); more > 0 {
-			fmt.Fprintf(out, "  and %s\n", counted(more, "more place"))
+			fmt.Fprintf(out, "  and %s\n", cli.Counted(more, "more place"))
 		}
 	}
 	if more := result.Duplicates - int64(len(result.Listed)); more > 0 {
-		fmt.Fprintf(out, "%s not listed; --limit all lists every one\n", counted(more, "duplicate"))
+		fmt.Fprintf(out, "%s not listed; --limit all lists every one\n", cli.Counted(more, "duplicate"))
 	}
 	return out.Flush()
 }
@@ -72,7 +71,7 @@ func failureOf(result repeats.Result) error {
 		hint = "; those listed end in zeros after 15 digits, so a spreadsheet may have rounded them"
 	}
 	return fmt.Errorf("%s in %s (%s)%s",
-		counted(result.Duplicates, "duplicate"), counted(result.IDs, "ID"), counted(result.Repeats, "repeat"), hint)
+		cli.Counted(result.Duplicates, "duplicate"), cli.Counted(result.IDs, "ID"), cli.Counted(result.Repeats, "repeat"), hint)
 }
 
 // isExact tells whether the ID cannot be the result of a spreadsheet's rounding.
@@ -80,11 +79,4 @@ func isExact(duplicate repeats.Duplicate) bool {
 	const keptDigits = 15
 	digits := duplicate.ID.String()
 	return len(digits) <= keptDigits || len(strings.TrimRight(digits, "0")) > keptDigits
-}
-
-func counted(count int64, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(count) + " " + noun
 }

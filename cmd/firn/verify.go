@@ -9,9 +9,10 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
 	"github.com/firn-id/firn/cmd/firn/internal/idlist"
 	"github.com/firn-id/firn/cmd/firn/internal/repeats"
 )
@@ -30,23 +31,22 @@ Examples:
   firn verify node1.txt node2.txt
   firn verify --column order_id orders.csv
   firn next --count 100000 | firn verify`,
-		Flags: append(layoutFlags(), columnFlag(),
-			valueFlag("limit", fmt.Sprint(defaultLimit), "list at most `N` duplicates, or all"),
-			switchFlag("json", "print the result as JSON")),
+		Flags: append(flags.Layout(), columnFlag(),
+			cli.ValueFlag("limit", fmt.Sprint(defaultLimit), "list at most `N` duplicates, or all"),
+			cli.SwitchFlag("json", "print the result as JSON")),
 		Action: verify,
 	}
 }
 
 func verify(c *cli.Context) error {
-	flags := flagReader{Context: c}
-	layout, column := flags.layout(), flags.column()
-	limit := read(&flags, "limit", defaultLimit, parseLimit)
-	if flags.err != nil {
-		return flags.err
+	layout, column := flags.ReadLayout(c), readColumn(c)
+	limit := cli.Read(c, "limit", defaultLimit, parseLimit)
+	if c.Err() != nil {
+		return c.Err()
 	}
 	paths := c.Args().Slice()
 	if len(paths) == 0 && term.IsTerminal(int(os.Stdin.Fd())) {
-		return usagef("verify needs IDs, in files or piped in: firn verify ids.txt")
+		return cli.Usagef("verify needs IDs, in files or piped in: firn verify ids.txt")
 	} else if len(paths) == 0 {
 		paths = []string{"-"}
 	}
@@ -58,14 +58,14 @@ func verify(c *cli.Context) error {
 	if c.Bool("json") {
 		write = writeVerdictJSON
 	}
-	return cmp.Or(write(c.App.Writer, layout, result), failureOf(result))
+	return cmp.Or(write(os.Stdout, layout, result), failureOf(result))
 }
 
 func parseLimit(text string) (int, error) {
 	if text == "all" {
 		return math.MaxInt, nil
 	}
-	limit, err := parseNumber[int](text)
+	limit, err := cli.ParseNumber[int](text)
 	if err != nil || limit < 0 {
 		return 0, fmt.Errorf("%.40q is not a limit: want a number from 0, or all", text)
 	}
@@ -79,19 +79,19 @@ func search(c *cli.Context, paths []string, column idlist.Column, limits repeats
 	}
 	// By default garbage may grow as large as the log. Collecting is cheap: the log has few pointers.
 	defer debug.SetGCPercent(debug.SetGCPercent(15))
-	s := scan{bar: newProgressBar(), totalBytes: totalBytes}
-	defer s.bar.erase()
+	s := scan{bar: cli.NewProgressBar(), totalBytes: totalBytes}
+	defer s.bar.Erase()
 	options := idlist.Options{Column: column, Note: func(message string) {
-		s.bar.erase()
-		printNote(c, message)
+		s.bar.Erase()
+		cli.Note(message)
 	}}
 	for _, path := range paths {
 		if err := s.add(path, options); err != nil {
 			return repeats.Result{}, err
 		}
 	}
-	label := "searching " + counted(s.log.Len(), "ID")
-	return s.log.Search(limits, func(fraction float64) { s.bar.show(label, fraction) }), nil
+	label := "searching " + cli.Counted(s.log.Len(), "ID")
+	return s.log.Search(limits, func(fraction float64) { s.bar.Show(label, fraction) }), nil
 }
 
 // measure returns the inputs' size, or -1 if one is a pipe. It refuses what would spoil a long
@@ -110,7 +110,7 @@ func measure(paths []string) (totalBytes int64, err error) {
 		}
 		for i, earlier := range files {
 			if os.SameFile(earlier, file) {
-				return 0, usagef("%s and %s are the same file, so each of its IDs would seem repeated: give it once", paths[i], path)
+				return 0, cli.Usagef("%s and %s are the same file, so each of its IDs would seem repeated: give it once", paths[i], path)
 			}
 		}
 		files = append(files, file)
@@ -126,7 +126,7 @@ func measure(paths []string) (totalBytes int64, err error) {
 // scan reads the inputs into a log, and shows how far it is.
 type scan struct {
 	log                   repeats.Log
-	bar                   *progressBar
+	bar                   *cli.ProgressBar
 	in                    io.Reader
 	readBytes, totalBytes int64
 }
@@ -155,6 +155,6 @@ func (s *scan) add(path string, options idlist.Options) error {
 func (s *scan) Read(p []byte) (int, error) {
 	n, err := s.in.Read(p)
 	s.readBytes += int64(n)
-	s.bar.show("read "+counted(s.log.Len(), "ID"), float64(s.readBytes+1)/float64(s.totalBytes))
+	s.bar.Show("read "+cli.Counted(s.log.Len(), "ID"), float64(s.readBytes+1)/float64(s.totalBytes))
 	return n, err
 }

@@ -1,0 +1,39 @@
+// Package flags has the groups of flags that several commands share. For each, X declares the flags
+// and ReadX turns them into a library's config, recording any usage error in the [cli.Context].
+package flags
+
+import (
+	"strings"
+
+	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/pkg/snowflake"
+)
+
+// Layout declares the flags of an ID's layout.
+func Layout() []cli.Flag {
+	return []cli.Flag{
+		cli.ValueFlag("layout", "default", "the ID's `LAYOUT`: "+strings.Join(snowflake.Presets(), ", ")+
+			", or fields such as "+snowflake.DefaultLayout().String()),
+		cli.ValueFlag("epoch", "the layout's", "the `TIME` of tick 0: a date (UTC), RFC 3339 or Unix ms"),
+		cli.ValueFlag("unit", "the layout's", "the `DURATION` of a tick"),
+	}
+}
+
+// ReadLayout returns the layout, with its epoch and unit.
+func ReadLayout(c *cli.Context) snowflake.Layout {
+	layout := cli.Read(c, "layout", snowflake.DefaultLayout(), snowflake.ParseLayout)
+	layout = cli.Read(c, "epoch", layout, func(text string) (snowflake.Layout, error) {
+		epoch, err := cli.ParseTime(text)
+		if err != nil {
+			return layout, err
+		}
+		return layout.WithEpoch(epoch)
+	})
+	return cli.Read(c, "unit", layout, func(text string) (snowflake.Layout, error) {
+		unit, err := cli.ParseDuration(text)
+		if err != nil {
+			return layout, err
+		}
+		return layout.WithUnit(unit)
+	})
+}
