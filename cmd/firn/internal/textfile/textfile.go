@@ -1,8 +1,9 @@
-// Package textfile turns the files that firn reads into text. A byte order mark selects UTF-8 or
-// UTF-16; a file without one is UTF-8.
+// Package textfile turns the files that firn reads into text: UTF-8, with LF line ends.
 package textfile
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,25 +18,66 @@ import (
 // maxSmallBytes leaves room for a bundle of all the public certificate authorities.
 const maxSmallBytes = 1 << 20
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-// NewReader returns the input as UTF-8, without its byte order mark. Line ends stay as they are.
-func NewReader(input io.Reader) io.Reader {
-	return transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+// NewReader decodes the input as it arrives. A byte order mark selects UTF-8 or UTF-16. A file
+// without one is UTF-8, unless one of its first two bytes is NUL, as in UTF-16 and never in UTF-8 text.
+// Bytes that are not valid UTF-8 pass unchanged.
+func NewReader(input io.Reader) (io.Reader, error) {
+	raw := bufio.NewReader(input)
+	var unmarked transform.Transformer = transform.Nop
+	switch start, err := raw.Peek(4); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, withoutPath(err)
+	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
+		return nil, errors.New("this is a gzip file: pipe it through zcat")
+	case string(start) == "PK\x03\x04":
+		return nil, errors.New("this is a workbook or a zip file: save it as CSV, or unpack it")
+	case bytes.IndexByte(start, 0) == 0:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case bytes.IndexByte(start, 0) == 1:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	return &lineEnds{in: transform.NewReader(raw, unicode.BOMOverride(unmarked))}, nil
 }
 
-// ReadAll returns the whole input as UTF-8 with LF line ends. maxBytes is a whole number of MiB.
+// lineEnds turns CRLF and CR into LF, without waiting for the byte after a CR.
+type lineEnds struct {
+	in      io.Reader
+	afterCR bool
+}
+
+func (l *lineEnds) Read(p []byte) (int, error) {
+	n, err := l.in.Read(p)
+	if !l.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+		return n, err
+	}
+	kept := p[:0]
+	for _, char := range p[:n] {
+		if char == '\r' {
+			kept = append(kept, '\n')
+		} else if char != '\n' || !l.afterCR {
+			kept = append(kept, char)
+		}
+		l.afterCR = char == '\r'
+	}
+	return len(kept), err
+}
+
+// ReadAll returns the whole input as text. maxBytes is a whole number of MiB.
 func ReadAll(input io.Reader, maxBytes int) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(NewReader(input), int64(maxBytes)+1))
+	decoded, err := NewReader(input)
+	if err != nil {
+		return "", err
+	}
+	text, err := io.ReadAll(io.LimitReader(decoded, int64(maxBytes)+1))
 	switch {
 	case err != nil:
 		return "", withoutPath(err)
 	case len(text) > maxBytes:
 		return "", fmt.Errorf("the file is larger than %d MiB: check that it is the right one", maxBytes>>20)
-	case strings.Contains(string(text), "\x00"):
-		return "", errors.New("the file has NUL bytes, as a workbook has, or UTF-16 without a byte order mark: save it as plain text in UTF-8")
+	case bytes.IndexByte(text, 0) >= 0:
+		return "", errors.New("the file has NUL bytes, so it is not text, or is UTF-16 without a byte order mark: save it as plain text in UTF-8")
 	}
-	return lineEnds.Replace(string(text)), nil
+	return string(text), nil
 }
 
 // ReadSmall is ReadAll for a regular file of up to 1 MiB. Its errors leave out the path, where a

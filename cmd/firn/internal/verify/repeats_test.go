@@ -1,4 +1,4 @@
-package repeats
+package verify
 
 import (
 	"maps"
@@ -15,18 +15,18 @@ import (
 func TestSearchAgreesWithAPlainMap(t *testing.T) {
 	anyID := rapid.OneOf(rapid.Int64Range(0, 20), rapid.Int64Range(math.MaxInt64-3, math.MaxInt64), rapid.Int64Min(0))
 	rapid.Check(t, func(t *rapid.T) {
-		var log Log
+		var log idLog
 		var want Result
 		places := map[snowflake.ID][]Place{}
 		for _, file := range []string{"a", "b", "c"} {
-			log.StartFile(file)
+			log.startFile(file)
 			place := Place{File: file, Line: 1}
 			for _, id := range rapid.SliceOf(anyID).Draw(t, file) {
 				if step := rapid.SampledFrom([]int64{0, 1, 200, 1 << 33}).Draw(t, "step"); step > 0 {
 					place.Line, place.Item = place.Line+step, 0
 				}
 				place.Item++
-				log.Add(snowflake.ID(id), place.Line)
+				log.add(snowflake.ID(id), place.Line)
 				places[snowflake.ID(id)] = append(places[snowflake.ID(id)], place)
 				want.IDs++
 			}
@@ -41,7 +41,7 @@ func TestSearchAgreesWithAPlainMap(t *testing.T) {
 				}
 			}
 		}
-		if got := log.Search(limits, func(float64) {}); !reflect.DeepEqual(got, want) {
+		if got := log.search(limits, func(float64) {}); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %v\nwant %v", got, want)
 		}
 	})
@@ -49,13 +49,13 @@ func TestSearchAgreesWithAPlainMap(t *testing.T) {
 
 func TestPlacesCarryAcrossChunks(t *testing.T) {
 	const count = 2*chunkIDs + 1
-	var log Log
-	log.StartFile("a")
+	var log idLog
+	log.startFile("a")
 	for i := range int64(count) {
-		log.Add(snowflake.ID(i%(count-1)), 2*i+1)
+		log.add(snowflake.ID(i%(count-1)), 2*i+1)
 	}
 	want := Result{count, 1, 1, []Duplicate{{0, 2, []Place{{"a", 1, 1}, {"a", 2*count - 1, 1}}}}}
-	if got := log.Search(Limits{9, 9}, func(float64) {}); !reflect.DeepEqual(got, want) {
+	if got := log.search(Limits{9, 9}, func(float64) {}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

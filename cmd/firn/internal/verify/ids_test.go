@@ -1,4 +1,4 @@
-package idlist
+package verify
 
 import (
 	"errors"
@@ -7,22 +7,25 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/firn-id/firn/cmd/firn/internal/column"
+	"github.com/firn-id/firn/pkg/snowflake"
 )
 
 // describe reads a list, and returns "ID@line" for each entry and then the error.
-func describe(input io.Reader, column Column) string {
+func describe(input io.Reader, selector column.Selector) string {
 	var words []string
-	for entry, err := range ReadSaved("in", input, Options{Column: column}) {
-		if err != nil {
-			words = append(words, err.Error())
-		} else {
-			words = append(words, fmt.Sprintf("%d@%d", entry.ID, entry.Line))
-		}
+	err := ReadIDs("in", input, column.Options{Column: selector, Note: func(string) {}}, func(id snowflake.ID, line int64) error {
+		words = append(words, fmt.Sprintf("%d@%d", id, line))
+		return nil
+	})
+	if err != nil {
+		words = append(words, err.Error())
 	}
 	return strings.Join(words, " ")
 }
 
-func TestReadSaved(t *testing.T) {
+func TestReadIDs(t *testing.T) {
 	const rounded = " is not an ID: a spreadsheet has rounded it…"
 	for _, c := range []struct{ input, column, want string }{
 		{"\ufeff1\r\n\r\n 010\t\r\ufeff3", "", "1@1 10@3 3@4"},
@@ -59,18 +62,18 @@ func TestReadSaved(t *testing.T) {
 		{"a,id\n1,5,2\n", "", "in, line 2: 3 cells…"},
 		{"id,a\n1,\"x\n2,y\n", "", "in, line 2: extraneous or missing…"},
 		{`{"ids":["1"`, "", "1@1 in, line 1: the JSON is cut short"},
-		{`{"ids":[null]}`, "", "in, line 1: null is not an ID"},
+		{`{"ids":[null]}`, "", `in, line 1: "null" is not an ID: want decimal digits only`},
 		{"{\"id\":1}\n{\"error\":{}}", "", "1@1 in, line 2: an error answer…"},
 		{`{"data":[1]}`, "", `in, line 1: the object has no "id"…`},
 		{"[1]\n010", "", "1@1 in, line 2: a bare value…"},
 		{strings.Repeat("[", 100), "", "in, line 1: the JSON is nested…"},
-		{"1\n" + strings.Repeat("0", maxRecordBytes+1), "", "1@1 in, line 2: longer than 1 MiB…"},
-		{"id,a\n1,\"" + strings.Repeat("x", maxRecordBytes), "", "in, line 2: longer than 1 MiB…"},
-		{`["` + strings.Repeat("x", maxRecordBytes), "", "in, line 1: longer than 1 MiB…"},
+		{"1\n" + strings.Repeat("0", 1<<20+1), "", "1@1 in, line 2: longer than 1 MiB…"},
+		{"id,a\n1,\"" + strings.Repeat("x", 1<<20), "", "in, line 2: longer than 1 MiB…"},
+		{`["` + strings.Repeat("x", 1<<20), "", "in, line 1: longer than 1 MiB…"},
 		{"PK\x03\x04", "", "in, line 1: this is a workbook…"},
 	} {
-		column, _ := ParseColumn(c.column) // the zero Column for ""
-		got := describe(strings.NewReader(c.input), column)
+		selector, _ := column.ParseSelector(c.column) // the zero Selector for ""
+		got := describe(strings.NewReader(c.input), selector)
 		if start, isCut := strings.CutSuffix(c.want, "…"); got != c.want && (!isCut || !strings.HasPrefix(got, start)) {
 			t.Errorf("%.60q:\n got %s\nwant %s", c.input, got, c.want)
 		}
@@ -80,29 +83,25 @@ func TestReadSaved(t *testing.T) {
 func TestAFailedReadIsNotTheEnd(t *testing.T) {
 	for _, start := range []string{"", "12\n", "id,a\n1,b\n", `{"id":1}`} {
 		input := io.MultiReader(strings.NewReader(start), iotest.ErrReader(errors.New("disk failed")))
-		if got := describe(input, Column{}); !strings.HasSuffix(got, "disk failed") {
+		if got := describe(input, column.Selector{}); !strings.HasSuffix(got, "disk failed") {
 			t.Errorf("%q: got %s", start, got)
 		}
 	}
 }
 
-func TestReadTakesOnlyBareIDs(t *testing.T) {
-	for input, want := range map[string]string{
-		"1\n2\n":                   "1 2 ",
-		"id\n1\n":                  "refused",
-		"1\n\"2\"\n":               "1 refused",
-		strings.Repeat("0", 1<<17): "refused",
+func TestRoundedListsGetAWarning(t *testing.T) {
+	for list, want := range map[string]bool{
+		`[731502846190248200, 731502846190248000, 7]`: true, // as JavaScript prints them
+		"731502846190247000\n731502846190248000\n":    true, // as a spreadsheet does
+		"731502846190248200\n731502846190247937\n":    false,
+		"731502846190247936\n731502846194442240\n":    false, // a sequence of 0 makes an ID an exact float
+		"731502846190248200\n":                        false,
+		"1000\n2000\n":                                false,
 	} {
-		got := ""
-		for id, err := range Read("in", strings.NewReader(input)) {
-			if err != nil {
-				got += "refused"
-			} else {
-				got += id.String() + " "
-			}
-		}
-		if got != want {
-			t.Errorf("%.20q: got %q, want %q", input, got, want)
+		warned := false
+		options := column.Options{Note: func(message string) { warned = strings.Contains(message, "look rounded") }}
+		if err := ReadIDs("in", strings.NewReader(list), options, func(snowflake.ID, int64) error { return nil }); err != nil || warned != want {
+			t.Errorf("%q: warned: %t, %v", list, warned, err)
 		}
 	}
 }

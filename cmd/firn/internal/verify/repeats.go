@@ -1,8 +1,4 @@
-// Package repeats finds the IDs that occur more than once in lists, and where they stood.
-//
-// The search is exact, and reads each list once, so a pipe will do. It keeps 9 bytes an ID, in the
-// order read; a set of them all would take about 25 and forget the places.
-package repeats
+package verify
 
 import (
 	"encoding/binary"
@@ -48,8 +44,9 @@ type Limits struct {
 	Places     int // for each duplicate
 }
 
-// Log records IDs with their places. The zero value is empty.
-type Log struct {
+// idLog records IDs with their places, so that each list is read once and a pipe will do. It keeps 9
+// bytes an ID, in the order read; a set of them all would take about 25 and forget the places.
+type idLog struct {
 	chunks   []chunk
 	count    int64
 	lastLine int64
@@ -63,14 +60,14 @@ type chunk struct {
 	lineSteps []byte // for each ID a uvarint: how many lines it stood below the one before
 }
 
-// StartFile names the file of the IDs that are added next.
-func (l *Log) StartFile(name string) {
+// startFile names the file of the IDs that are added next.
+func (l *idLog) startFile(name string) {
 	l.chunks = append(l.chunks, chunk{file: name, opensFile: true})
 	l.lastLine = 0
 }
 
-// Add records an ID, after StartFile. Within a file, lines start at 1 and never fall.
-func (l *Log) Add(id snowflake.ID, line int64) {
+// add records an ID, after startFile. Within a file, lines start at 1 and never fall.
+func (l *idLog) add(id snowflake.ID, line int64) {
 	if last := &l.chunks[len(l.chunks)-1]; len(last.ids) == chunkIDs {
 		l.chunks = append(l.chunks, chunk{file: last.file, ids: make([]snowflake.ID, 0, chunkIDs), lineSteps: make([]byte, 0, chunkIDs)})
 	}
@@ -81,11 +78,8 @@ func (l *Log) Add(id snowflake.ID, line int64) {
 	l.count++
 }
 
-// Len returns how many IDs were added.
-func (l *Log) Len() int64 { return l.count }
-
-// Search finds the duplicates, and reports the fraction that is done as it goes.
-func (l *Log) Search(limits Limits, progress func(fraction float64)) Result {
+// search finds the duplicates, and reports the fraction that is done as it goes.
+func (l *idLog) search(limits Limits, progress func(fraction float64)) Result {
 	result := Result{IDs: l.count}
 	var least []snowflake.ID
 	isRepeated := make(map[snowflake.ID]bool, l.count/shares)
@@ -110,7 +104,7 @@ func (l *Log) Search(limits Limits, progress func(fraction float64)) Result {
 	return result
 }
 
-func (l *Log) share(share uint64) iter.Seq[snowflake.ID] {
+func (l *idLog) share(share uint64) iter.Seq[snowflake.ID] {
 	const goldenRatio = 0x9e3779b97f4a7c15 // spreads runs of IDs evenly over the top bits
 	return func(yield func(snowflake.ID) bool) {
 		for _, chunk := range l.chunks {
@@ -129,7 +123,7 @@ func keepLeast(ids []snowflake.ID, count int) []snowflake.ID {
 }
 
 // locate finds the places of sorted IDs.
-func (l *Log) locate(ids []snowflake.ID, maxPlaces int) []Duplicate {
+func (l *idLog) locate(ids []snowflake.ID, maxPlaces int) []Duplicate {
 	if len(ids) == 0 {
 		return nil
 	}
@@ -145,7 +139,7 @@ func (l *Log) locate(ids []snowflake.ID, maxPlaces int) []Duplicate {
 	return found
 }
 
-func (l *Log) all(yield func(snowflake.ID, Place) bool) {
+func (l *idLog) all(yield func(snowflake.ID, Place) bool) {
 	var place Place
 	for _, chunk := range l.chunks {
 		if chunk.opensFile {

@@ -1,4 +1,4 @@
-package idlist
+package verify
 
 import (
 	"bytes"
@@ -11,6 +11,9 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	"github.com/firn-id/firn/cmd/firn/internal/column"
+	"github.com/firn-id/firn/pkg/snowflake"
 )
 
 func TestSavedListsGiveBackTheirIDsAndLines(t *testing.T) {
@@ -21,6 +24,11 @@ func TestSavedListsGiveBackTheirIDsAndLines(t *testing.T) {
 		{"name,id\n", `"a, ""b""",%d`, ""},
 		{"Export\nid;price\n", "%d;1,5", ";\n"},
 		{"note\tid\n", "\t%d", ""},
+		{" name | id\n------+----\n", ` "a, b | %d`, "(10 rows)\n"},
+		{"+----+\n| id |\n+----+\n", "| %d |", "+----+\n10 rows in set (0.00 sec)\n"},
+		{"id,code\n", `="%d",="007"`, ""},
+		{"id,price\n", "`%d,`1.5", ""},
+		{"", `{"id":{"$numberLong":"%d"}}`, ""},
 		{"", `{"id":"%d","worker":3}`, ""},
 		{"{\"ids\": [\n", `  "%d",`, "[]]}"},
 	})
@@ -41,30 +49,32 @@ func TestSavedListsGiveBackTheirIDsAndLines(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := describe(iotest.OneByteReader(strings.NewReader(saved)), Column{}); got != strings.Join(want, " ") {
+		if got := describe(iotest.OneByteReader(strings.NewReader(saved)), column.Selector{}); got != strings.Join(want, " ") {
 			t.Fatalf("%q:\n got %s\nwant %s", saved, got, want)
 		}
 	})
 }
 
-func FuzzReadSaved(f *testing.F) {
-	for _, seed := range []string{"1\r\n'2\r3", "T\na;id\n\"x\ny\";1\n", `{"ids":["1",2]}[{"id":3}]`, "\xff\xfe1\x00\n\x00", "9.2E+17"} {
+func FuzzReadIDs(f *testing.F) {
+	for _, seed := range []string{"1\r\n'2\r3", "T\na;id\n\"x\ny\";1\n", `{"ids":["1",2]}[{"id":3}]`, "\xff\xfe1\x00\n\x00", "9.2E+17", "+---+\n|a|id|\n|x|1|\n(1 row)", `="1",2`} {
 		f.Add([]byte(seed), "")
 		f.Add([]byte(seed), "2")
+		f.Add([]byte(seed), "all")
 	}
 	f.Fuzz(func(t *testing.T, input []byte, columnText string) {
-		column, _ := ParseColumn(columnText)
-		lastLine, yields, failed := int64(1), 0, false
-		for entry, err := range ReadSaved("in", bytes.NewReader(input), Options{Column: column}) {
-			if failed || err == nil && (entry.ID < 0 || entry.Line < lastLine) {
-				t.Fatalf("got %v after line %d; failed before: %t", entry, lastLine, failed)
+		selector, _ := column.ParseSelector(columnText)
+		lastLine, found := int64(1), false
+		err := ReadIDs("in", bytes.NewReader(input), column.Options{Column: selector, Note: func(string) {}}, func(id snowflake.ID, line int64) error {
+			if id < 0 || line < lastLine {
+				t.Fatalf("got %d on line %d after line %d", id, line, lastLine)
 			}
-			lastLine, yields, failed = entry.Line, yields+1, err != nil
-		}
-		if yields == 0 {
+			lastLine, found = line, true
+			return nil
+		})
+		if !found && err == nil {
 			t.Fatal("neither an ID nor an error")
 		}
-		whole, dripped := describe(bytes.NewReader(input), column), describe(iotest.OneByteReader(bytes.NewReader(input)), column)
+		whole, dripped := describe(bytes.NewReader(input), selector), describe(iotest.OneByteReader(bytes.NewReader(input)), selector)
 		if whole != dripped {
 			t.Fatalf("at once: %s\nby the byte: %s", whole, dripped)
 		}

@@ -1,0 +1,37 @@
+package column
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// wrappers are quotes, and the marks that make a spreadsheet keep a long number as text.
+var wrappers = [][2]string{{`"`, `"`}, {`“`, `”`}, {`="`, `"`}, {`'`, `'`}, {`'`, ``}, {"`", "`"}, {"`", ``}}
+
+// Unwrap removes a cell's padding and quotes, and a mark that guards it from a spreadsheet.
+func Unwrap(cell string) string {
+	if cell = strings.TrimFunc(cell, isPadding); cell == "" || unicode.IsDigit(rune(cell[0])) {
+		return cell
+	}
+	for _, wrapper := range wrappers {
+		if rest, opened := strings.CutPrefix(cell, wrapper[0]); opened {
+			if inner, closed := strings.CutSuffix(rest, wrapper[1]); closed {
+				return strings.TrimFunc(inner, isPadding)
+			}
+		}
+	}
+	return cell
+}
+
+// isPadding includes the byte order mark, which cat leaves in the middle of joined files.
+func isPadding(char rune) bool { return unicode.IsSpace(char) || char == '\ufeff' || char == '\u200b' }
+
+// isFiller includes the separators of the empty cells with which a spreadsheet pads a lone column.
+func isFiller(char rune) bool { return isPadding(char) || char == ',' || char == ';' }
+
+func isBlank(cell string) bool { return Unwrap(cell) == "" }
+
+func hasText(cells []string) bool {
+	return slices.ContainsFunc(cells, func(cell string) bool { return !isBlank(cell) })
+}

@@ -1,0 +1,191 @@
+// Package column reads the cells of one column of an export: a plain list, a CSV table, what a
+// database client prints, or JSON. It leaves the meaning of a cell to its caller.
+//
+// Nothing that may be data is dropped in silence. A line is read or refused, unless it is blank, is
+// part of a table's frame, or is reported as a title or header.
+package column
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/firn-id/firn/cmd/firn/internal/textfile"
+)
+
+// Cell is a value without its padding and quotes, and the line where it stood, counting from 1.
+type Cell struct {
+	Text string
+	Line int64
+}
+
+// Content says what the caller is looking for.
+type Content struct {
+	Noun    string         // for messages: "ID"
+	Heading string         // the column or JSON key that is read if none is selected: "id"
+	Similar *regexp.Regexp // other headings that may hold the same, and so make that choice unsafe
+}
+
+// Options say which cells to read.
+type Options struct {
+	Column Selector
+	Note   func(message string) // is told of what was passed over, such as a header
+}
+
+// Read calls use with each cell as it arrives, in bounded memory. It stops at the first error, its
+// own or use's, and adds the input's name and the line to it. An input with no cells is an error.
+func Read(name string, input io.Reader, content Content, options Options, use func(Cell) error) error {
+	r := reader{Content: content, Options: options, name: name, use: use, line: 1}
+	switch err := r.read(input); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return fmt.Errorf("%s, line %d: %w", name, r.line, err)
+	case !r.found:
+		return fmt.Errorf("%s holds no %ss", name, content.Noun)
+	}
+	return nil
+}
+
+const (
+	maxTitleLines  = 10
+	maxRecordBytes = 1 << 20
+)
+
+var errTooLong = errors.New("longer than 1 MiB: want one value a line, a table with its quotes closed, or JSON")
+
+var (
+	// dataLike matches what may be a value, a damaged one or a missing one, and so is never a heading.
+	dataLike = regexp.MustCompile(`(?i)^[-+.#]?\pN|\pN{9}|^(null|nil|none|nan|n/?a|undefined|\\N|#+|#[a-z/0]+[!?]|#n/a)$`)
+	// longNumber matches one, whole or rounded. A row that has one is no header, whatever else it has.
+	longNumber = regexp.MustCompile(`\pN{9}|\d[eE]\+\d`)
+	// decimalComma matches a number such as 9,24E+17, which must not be taken for two cells.
+	decimalComma = regexp.MustCompile(`^(\d+,\d+[eE][+-]?\d+|\d{16,},0+)$`)
+	// prompt matches a query that was copied from a database client along with its result.
+	prompt = regexp.MustCompile(`^(mysql>|sqlite>|MariaDB \[.*\]>|[\w-]+=[>#]) `)
+	// frame matches the rules that a database client draws, and its count of rows in any language.
+	frame = regexp.MustCompile(`^\s*([+|:\s─-╿]*[-=─━═]{2}[-=+|:\s─-╿]*|\(\d{1,10} \pL[\pL ]*\)|\d+ rows? in set\b.*)\s*$`)
+)
+
+// reader's methods return io.EOF when the input has ended well.
+type reader struct {
+	Content
+	Options
+	name  string
+	use   func(Cell) error
+	text  *bufio.Reader
+	line  int64 // the one being read
+	found bool
+}
+
+// read passes over titles, and tells from the first row whether a list, a table or JSON follows.
+func (r *reader) read(input io.Reader) error {
+	text, err := textfile.NewReader(input)
+	if err != nil {
+		return err
+	}
+	r.text = bufio.NewReaderSize(text, maxRecordBytes)
+	for titles := []string(nil); ; r.line++ {
+		if first, err := r.peek(); err != nil {
+			return err
+		} else if first == '{' || first == '[' {
+			return r.readJSON()
+		}
+		line, err := r.nextLine()
+		if err != nil {
+			return err
+		}
+		whole := Unwrap(strings.TrimFunc(line, isFiller))
+		row, separator := split(line)
+		filled := slices.DeleteFunc(slices.Clone(row), isBlank)
+		isNamed := slices.ContainsFunc(filled, r.isWanted) && !slices.ContainsFunc(filled, longNumber.MatchString)
+		isData := !isNamed && slices.ContainsFunc(filled, dataLike.MatchString)
+		isComment := strings.HasPrefix(whole, "# ") && !isNamed && !isData
+		isTable := len(filled) > 1 && !isComment || (isData || isNamed) && r.Column.isByPosition() || isNamed && len(row) > 1
+		switch {
+		case len(filled) == 0:
+		case decimalComma.MatchString(whole):
+			return r.readList(line)
+		case prompt.MatchString(whole):
+			r.note("took %.40q for a query", whole)
+		case isTable, separator == bar:
+			return r.readTable(line, row, separator, !isData)
+		case isNamed:
+			r.note("took %.40q for a header", whole)
+			return r.readList("")
+		case isData && len(titles) > 0 && r.Column.name != "":
+			return r.missing("no header above this line has that name", titles)
+		case isData, len(titles) == maxTitleLines:
+			return r.readList(line)
+		default:
+			titles = append(titles, whole)
+			r.note("took %.40q for a header or title", whole)
+		}
+	}
+}
+
+// peek passes over blank lines and padding, and returns the next character without using it up.
+func (r *reader) peek() (rune, error) {
+	for {
+		char, _, err := r.text.ReadRune()
+		switch {
+		case err != nil:
+			return 0, err
+		case char == '\n':
+			r.line++
+		case char == '\t' || !isPadding(char): // a tab may end an empty cell
+			return char, r.text.UnreadRune()
+		}
+	}
+}
+
+// nextLine returns a line with its line end. One that belongs to a table's frame comes back blank.
+func (r *reader) nextLine() (string, error) {
+	line, err := r.text.ReadSlice('\n')
+	switch {
+	case errors.Is(err, bufio.ErrBufferFull):
+		return "", errTooLong
+	case err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)):
+		return "", err
+	case mayBeFrame(line) && frame.Match(line):
+		return "\n", nil
+	}
+	return string(line), nil
+}
+
+// mayBeFrame spares the lines that start with a long number the cost of a regular expression.
+func mayBeFrame(line []byte) bool {
+	return len(line) < 12 || slices.ContainsFunc(line[:11], func(char byte) bool { return char < '0' || char > '9' })
+}
+
+// eachLine calls use with a line that has been read already, and with all that follow it.
+func (r *reader) eachLine(line string, use func(string) error) (err error) {
+	for ; err == nil; line, err = r.nextLine() {
+		if err := use(line); err != nil {
+			return err
+		}
+		r.line++
+	}
+	return err
+}
+
+// readList reads a cell a line.
+func (r *reader) readList(first string) error {
+	return r.eachLine(first, func(line string) error {
+		if cell := strings.TrimFunc(line, isFiller); cell != "" {
+			return r.emit(cell)
+		}
+		return nil
+	})
+}
+
+func (r *reader) emit(cell string) error {
+	r.found = true
+	return r.use(Cell{Unwrap(cell), r.line})
+}
+
+func (r *reader) note(format string, args ...any) {
+	r.Note(fmt.Sprintf("%s, line %d: %s", r.name, r.line, fmt.Sprintf(format, args...)))
+}
