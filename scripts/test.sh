@@ -33,5 +33,7 @@ mapfile -t in_process < <(grep -Ev "$process_tests" <<<"$all")
 mapfile -t with_processes < <(grep -E "$process_tests" <<<"$all")
 status=0
 go test -race -count=1 -timeout 15m "${in_process[@]}" "$@" || status=$?
+# A build with the race detector leaves out the direct socket, whose system calls it cannot follow.
+go test -count=1 ./server/internal/listen "$@" || status=$?
 go test -p 1 -count=1 -timeout 20m "${with_processes[@]}" "$@" || status=$?
 exit "$status"

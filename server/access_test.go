@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"encoding/base64"
 	"net"
 	"regexp"
@@ -9,10 +10,15 @@ import (
 	"testing"
 
 	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/server/internal/route"
 )
 
 // wantDenied checks a 401 or a 403, or what Tinyid's routes send in their place.
-func (r reply) wantDenied(line string, status int, code string) {
+func (r answer) wantDenied(line string, status int, code string) {
 	r.t.Helper()
 	switch {
 	case strings.Contains(line, " /tinyid/"):
@@ -48,18 +54,18 @@ func TestEveryRouteIsClosed(t *testing.T) {
 	k := newKeyring(t, tokens...)
 	s := k.serve(t)
 	placeholder := regexp.MustCompile(`\{\w+\}`)
-	for id, route := range new(service).routeTable() {
-		path := "/" + strings.TrimPrefix(placeholder.ReplaceAllString(route.pattern, "x"), "/")
-		if match([]byte(path)) != routeID(id) || opensWith[route.pattern] == "" {
-			t.Fatalf("route %d, %q, is not covered", id, route.pattern)
+	for _, route := range routerOf(t, Options{}, Backend{}).Routes() {
+		path := "/" + strings.TrimPrefix(placeholder.ReplaceAllString(route.Pattern, "x"), "/")
+		if patternOf(t, path) != route.Pattern || opensWith[route.Pattern] == "" {
+			t.Fatalf("route %q is not covered", route.Pattern)
 		}
 		for _, method := range []string{"GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "TRACE"} {
-			line, scopes := method+" "+path+"?bizType=x", opensWith[route.pattern]
-			if own, ok := opensWith[method+" "+route.pattern]; ok {
+			line, scopes := method+" "+path+"?bizType=x", opensWith[route.Pattern]
+			if own, ok := opensWith[method+" "+route.Pattern]; ok {
 				scopes = own
 			}
-			wantAdmitted := func(r reply) {
-				if code := r.header.Get("Firn-Error"); r.status == 401 || r.status == 403 || code == codeUnauthorized || code == codeForbidden {
+			wantAdmitted := func(r answer) {
+				if code := r.header.Get("Firn-Error"); r.status == 401 || r.status == 403 || code == errcode.Unauthorized || code == errcode.Forbidden {
 					t.Fatalf("%s: got %d %s", line, r.status, r.body)
 				}
 			}
@@ -67,27 +73,45 @@ func TestEveryRouteIsClosed(t *testing.T) {
 				wantAdmitted(s.do(line))
 				continue
 			}
-			s.do(line).wantDenied(line, 401, codeUnauthorized)
-			s.do(line, k.bearer("all")+"0").wantDenied(line, 401, codeUnauthorized)
+			s.do(line).wantDenied(line, 401, errcode.Unauthorized)
+			s.do(line, k.bearer("all")+"0").wantDenied(line, 401, errcode.Unauthorized)
 			for name := range k.secrets {
 				got := s.do(line, k.bearer(name))
 				if name == "all" || scopes == anyToken || slices.Contains(strings.Fields(scopes), strings.TrimSuffix(name, ".x")) {
 					wantAdmitted(got)
 				} else {
-					got.wantDenied(line, 403, codeForbidden)
+					got.wantDenied(line, 403, errcode.Forbidden)
 				}
 			}
 		}
 	}
-	if log := s.log.String(); strings.Contains(log, secretPrefix) || !strings.Contains(log, `"token":"elsewhere"`) {
+	if log := s.log.String(); strings.Contains(log, "firn_") || !strings.Contains(log, `"token":"elsewhere"`) {
 		t.Error("want tokens' names in the log, and no secret")
 	}
 }
 
 func TestRouteWithoutAccessAdmitsNobody(t *testing.T) {
-	if new(access).check(nil, &token{everywhere: allRights}) == nil {
-		t.Error("the zero access admitted a token")
+	k := newKeyring(t, "root all")
+	router := routerOf(t, Options{Tokens: k.Tokens}, Backend{})
+	router.SetRoutes([]route.Route{{Pattern: "/new", Handle: func(*fasthttp.RequestCtx) error { return nil }}})
+	var ctx fasthttp.RequestCtx
+	must(t, ctx.Request.Read(bufio.NewReader(strings.NewReader(request("GET /new", k.bearer("root"))))))
+	if router.Serve(&ctx); ctx.Response.StatusCode() != 403 {
+		t.Errorf("got %s", &ctx.Response)
 	}
+}
+
+func TestOpenRoutesTellStrangersNothingOfTheStore(t *testing.T) {
+	down := &coordinator.UnavailableError{Code: coordinator.CodeStoreUnavailable, Message: "cannot reach postgres://admin@db7"}
+	k, s := newKeyring(t, "ops monitor"), bind(t)
+	s.options.Tokens = k.Tokens
+	s.run(faulty{startNode(t), func() error { return down }})
+	for _, header := range []string{"Accept: */*", "Authorization: Bearer wrong"} {
+		if body := s.do("GET /readyz", header).wantError(503, errcode.StoreUnavailable, "").body; strings.Contains(body, "db7") {
+			t.Errorf("a stranger got %s", body)
+		}
+	}
+	s.do("GET /readyz", k.bearer("ops")).wantError(503, errcode.StoreUnavailable, "db7")
 }
 
 func TestScopeIsCheckedOnTheNameThatIsUsed(t *testing.T) {
@@ -98,12 +122,12 @@ func TestScopeIsCheckedOnTheNameThatIsUsed(t *testing.T) {
 	s.do("POST /codes/%69nvite", own).wantOK()
 	s.do("POST /once/%70ay/k", own).wantStatus(201)
 	for _, line := range []string{"GET /seq/mine/../order", "GET /seq/order?bizType=mine", "POST /codes/mine%2F..%2Finvite", "POST /once/mine%2Fpay/k", "POST /once/pay/mine"} {
-		s.do(line, other).wantError(403, codeForbidden, "lacks")
+		s.do(line, other).wantError(403, errcode.Forbidden, "lacks")
 	}
 	const form, line = "Content-Type: application/x-www-form-urlencoded", "POST " + tinyidIDsPath
-	s.upload(line+"?bizType=order", "bizType=mine", form, other).wantDenied(line, 403, codeForbidden)
-	s.upload(line+"?bizType=mine", "bizType=order", form, other).wantHeader("Firn-Error", codeUnknownTag)
-	s.do(line+"?bizType=mine&bizType=order", other).wantHeader("Firn-Error", codeBadRequest)
+	s.upload(line+"?bizType=order", "bizType=mine", form, other).wantDenied(line, 403, errcode.Forbidden)
+	s.upload(line+"?bizType=mine", "bizType=order", form, other).wantHeader("Firn-Error", errcode.UnknownTag)
+	s.do(line+"?bizType=mine&bizType=order", other).wantHeader("Firn-Error", errcode.BadRequest)
 }
 
 func TestWaysToSendASecret(t *testing.T) {
@@ -117,7 +141,7 @@ func TestWaysToSendASecret(t *testing.T) {
 
 	basic := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("anyone:"+secret))
 	s.do("GET /status", basic).wantOK()
-	s.do("POST /codes/invite", basic).wantError(401, codeUnauthorized, "Bearer")
+	s.do("POST /codes/invite", basic).wantError(401, errcode.Unauthorized, "Bearer")
 	if offers := s.do("GET /").header.Values("WWW-Authenticate"); len(offers) != 2 || !strings.HasPrefix(offers[1], "Basic") {
 		t.Errorf("the page offers %q", offers)
 	}
@@ -131,7 +155,7 @@ func TestIdempotencyKeysBelongToATokenAndItsRights(t *testing.T) {
 		s.do("GET /seq/order", k.bearer("b"), keyed("k")).wantBody("2\n")
 	}
 	must(t, k.replace(k.lines["a"]+":other"))
-	s.do("GET /seq/order", k.bearer("a"), keyed("k")).wantError(403, codeForbidden, "seq:order")
+	s.do("GET /seq/order", k.bearer("a"), keyed("k")).wantError(403, errcode.Forbidden, "seq:order")
 	s.do("GET /seq/order", keyed("k")).wantStatus(401)
 }
 
@@ -153,7 +177,7 @@ func TestWarnsOfAnOpenPort(t *testing.T) {
 	}{{"::", nil, 1}, {"192.0.2.1", nil, 1}, {"::", new(Tokens), 0}, {"127.0.0.1", nil, 0}, {"::1", nil, 0}} {
 		var log logBuffer
 		(&Options{Tokens: c.tokens, Log: zerolog.New(&log)}).warnIfOpen(&net.TCPAddr{IP: net.ParseIP(c.ip)})
-		if strings.Count(log.String(), "--tokens-file") != c.warnings {
+		if strings.Count(log.String(), "tokens file") != c.warnings {
 			t.Errorf("%s: got %q", c.ip, log.String())
 		}
 	}

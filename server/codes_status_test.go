@@ -11,12 +11,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
+type codesReport struct {
+	Spaces, Crowded int
+	Error           any
+	Top             []struct {
+		Name, Capacity string
+		Reserved       int64 `json:",string"`
+	}
+}
+
 func (s *testServer) codesStatus() codesReport {
 	s.t.Helper()
-	var status statusReport
+	var status struct{ Codes *codesReport }
 	must(s.t, json.Unmarshal([]byte(s.do("GET /status").wantOK().body), &status))
 	return *status.Codes
 }
@@ -27,7 +37,7 @@ func TestUsage(t *testing.T) {
 		must(t, shortcode.CreateSpace(t.Context(), store, space(fmt.Sprint("z", i), shortcode.KindIssued, 4)))
 	}
 	s := bind(t)
-	s.limits.usageMaxAge = 0
+	s.limits.readingMaxAge = 0
 	s.runOn(store.backend(t)).do("POST /codes/tiny?count=24000").wantOK()
 	for _, line := range []string{`firn_code_space_crowded{space="tiny"} 1`, `firn_code_space_used_ratio{space="link"} 0`, "firn_code_spaces_crowded 1"} {
 		s.awaitMetric(line)
@@ -41,12 +51,12 @@ func TestUsage(t *testing.T) {
 	}
 
 	store.fail("TagNames", errors.New("denied"))
-	eventually(t, "the failure shows", func() bool { return s.codesStatus().Error != nil })
+	storetest.Eventually(t, "the failure shows", func() bool { return s.codesStatus().Error != nil })
 	thaw := make(chan struct{})
 	defer close(thaw)
 	var readings atomic.Int64
 	store.on("TagNames", func(context.Context) error { readings.Add(1); <-thaw; return nil })
-	eventually(t, "a reading stalls", func() bool { return s.codesStatus().Crowded == 1 && readings.Load() > 0 })
+	storetest.Eventually(t, "a reading stalls", func() bool { return s.codesStatus().Crowded == 1 && readings.Load() > 0 })
 	if got := s.codesStatus(); got.Crowded != 1 || readings.Load() != 1 {
 		t.Fatalf("got %+v after %d readings", got, readings.Load())
 	}
@@ -57,7 +67,7 @@ func TestUsageIsReadOnDemand(t *testing.T) {
 	var readings atomic.Int64
 	store.on("TagNames", func(context.Context) error { readings.Add(1); return nil })
 	s := bind(t)
-	s.limits.usageMaxAge = time.Hour
+	s.limits.readingMaxAge = time.Hour
 	s.runOn(store.backend(t)).do("GET /id").wantOK()
 	unasked := readings.Load()
 	s.awaitMetric("firn_code_spaces 4")

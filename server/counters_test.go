@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/firn-id/firn/coordinator/sqlstore"
+	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -60,7 +62,7 @@ func plentiful(tb testing.TB) Backend {
 	return backend
 }
 
-func (r reply) wantBody(want string) reply {
+func (r answer) wantBody(want string) answer {
 	r.t.Helper()
 	if r.wantOK(); r.body != want {
 		r.t.Fatalf("got %.200q, want %.200q", r.body, want)
@@ -85,7 +87,7 @@ func TestSeqShapes(t *testing.T) {
 	}
 	s.do("GET /seq/eu%3Aodd?count=5000").wantBody(odd.String())
 
-	s.do("GET /seq/new").wantError(404, codeUnknownTag, "firn tag create new")
+	s.do("GET /seq/new").wantError(404, errcode.UnknownTag, "firn tag create new")
 	must(t, source.CreateTag(t.Context(), plainTag("new", 10)))
 	s.do("GET /seq/new").wantBody("1\n")
 	s.awaitMetric("firn_seq_values_issued_total 5016")
@@ -103,15 +105,15 @@ func TestSeqRefusals(t *testing.T) {
 	backend, _ := withCounters(t, plainTag("order", 10), segment.Tag{Name: "last", Next: math.MaxInt64 - 1, Step: 10, Delta: 1})
 	s := bind(t).runOn(backend)
 	for _, name := range []string{"", "order/", "/order", "x/../order", "x%2F..%2Forder", "..%2Fid", "../id", "%256Frder", "%", "o%22", "o'", "订单", longTag + "t"} {
-		s.do("GET /seq/"+name).wantError(400, codeBadRequest, "tag name")
+		s.do("GET /seq/"+name).wantError(400, errcode.BadRequest, "tag name")
 	}
-	s.do("GET /seq/Order").wantError(404, codeUnknownTag, "Order")
-	s.do("GET /seq/order?count=100001").wantError(400, codeBadRequest, "100000")
-	s.do("GET /range/order?count=5").wantError(400, codeBadRequest, "no count")
+	s.do("GET /seq/Order").wantError(404, errcode.UnknownTag, "Order")
+	s.do("GET /seq/order?count=100001").wantError(400, errcode.BadRequest, "100000")
+	s.do("GET /range/order?count=5").wantError(400, errcode.BadRequest, "no count")
 	s.do("GET /seq/order").wantBody("1\n")
 	s.do("GET /seq/last").wantBody("9223372036854775806\n")
-	s.do("GET /seq/last?count=20").wantError(409, codeCounterExhausted, "last")
-	bind(t).run(backend.IDs).do("GET /seq/order").wantError(501, codeNotSupported, "no store for counters")
+	s.do("GET /seq/last?count=20").wantError(409, errcode.CounterExhausted, "last")
+	bind(t).run(backend.IDs).do("GET /seq/order").wantError(501, errcode.NotSupported, "no store for counters")
 }
 
 func TestSeqStoreFaults(t *testing.T) {
@@ -119,10 +121,10 @@ func TestSeqStoreFaults(t *testing.T) {
 	s := bind(t).runOn(backend)
 	s.do("GET /seq/back").wantBody("1\n")
 	must(t, source.UpdateTag(t.Context(), "back", func(segment.Tag) (int64, error) { return 1, nil }))
-	s.do("GET /seq/back").wantError(503, codeCounterMovedBack, "firn tag advance back").wantHeader("Retry-After", "1")
+	s.do("GET /seq/back").wantError(503, errcode.CounterMovedBack, "firn tag advance back").wantHeader("Retry-After", "1")
 
 	source.set(func(context.Context) error { return fmt.Errorf("start with --db: %w", errors.ErrUnsupported) })
-	s.do("GET /seq/b").wantError(501, codeNotSupported, `start with --db`)
+	s.do("GET /seq/b").wantError(501, errcode.NotSupported, `start with --db`)
 
 	source.set(func(context.Context) error { return errors.New("denied to admin@db7") })
 	failed := s.do("GET /seq/a?count=50").wantError(503, "store_unavailable", "store failed").wantHeader("Retry-After", "1")
@@ -131,13 +133,13 @@ func TestSeqStoreFaults(t *testing.T) {
 	}
 	s.awaitMetric("firn_seq_tags_failing 3")
 	source.fault.Store(nil)
-	eventually(t, "the counter recovers", func() bool { return s.do("GET /seq/a").body == "1\n" })
+	storetest.Eventually(t, "the counter recovers", func() bool { return s.do("GET /seq/a").body == "1\n" })
 }
 
 func TestStalledStoreHoldsUpNothingElse(t *testing.T) {
 	backend, source := withCounters(t, plainTag("warm", 1000), plainTag("cold", 1000))
 	s := bind(t)
-	s.limits.storeWaits, s.limits.largeBatches = 1, 1
+	s.limits.api.StoreWaits, s.limits.api.LargeBatches = 1, 1
 	s.runOn(backend).do("GET /seq/warm").wantBody("1\n")
 	thaw := make(chan struct{})
 	source.set(func(context.Context) error { <-thaw; return nil })
@@ -167,7 +169,15 @@ func TestCounterReportsAreBounded(t *testing.T) {
 	}
 	source.set(func(context.Context) error { return context.DeadlineExceeded })
 	s.do("GET /seq/tag0").wantError(503, "store_unavailable", "in time")
-	var status statusReport
+	var status struct {
+		Counters struct {
+			Tags, Issued int
+			Top          []struct {
+				Name  string
+				Error any
+			}
+		}
+	}
 	must(t, json.Unmarshal([]byte(s.do("GET /status").body), &status))
 	got := status.Counters
 	if got.Tags != len(tags) || got.Issued != 300 || len(got.Top) != listedCounters || got.Top[0].Error == nil || got.Top[1].Name != "tag24" {

@@ -1,53 +1,16 @@
 package server
 
 import (
-	"github.com/valyala/fasthttp"
-
 	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server/internal/api"
 )
 
-const (
-	decodePrefix = "/decode/"
-	timeFormat   = "2006-01-02T15:04:05.000Z07:00"
-)
-
-// Decoded is what an ID holds, in the JSON form of /decode/{id}.
-type Decoded struct {
-	ID         snowflake.ID `json:"id"`
-	Time       string       `json:"time"` // RFC 3339 in UTC, with milliseconds
-	UnixMs     int64        `json:"unixMs"`
-	Datacenter *int64       `json:"datacenter,omitempty"` // nil in a layout without that field
-	Worker     int64        `json:"worker"`
-	Sequence   int64        `json:"sequence"`
-}
+// Decoded is what an ID holds, in the JSON form of /decode/{id}: ID, Time (RFC 3339 in UTC, with
+// milliseconds), UnixMs, Datacenter (nil in a layout without that field), Worker and Sequence.
+type Decoded api.Decoded
 
 // Decode splits an ID into its parts. It fails for a number that the layout cannot have made.
 func Decode(layout snowflake.Layout, id snowflake.ID) (Decoded, error) {
-	parts, err := layout.Decode(id)
-	if err != nil {
-		return Decoded{}, err
-	}
-	decoded := Decoded{
-		ID:       id,
-		Time:     parts.Time.Format(timeFormat),
-		UnixMs:   parts.Time.UnixMilli(),
-		Worker:   parts.Worker,
-		Sequence: parts.Sequence,
-	}
-	if layout.Datacenters() > 1 {
-		decoded.Datacenter = &parts.Datacenter
-	}
-	return decoded, nil
-}
-
-func (s *service) serveDecode(ctx *fasthttp.RequestCtx) error {
-	id, err := snowflake.ParseID(pathParam(ctx, decodePrefix))
-	if err != nil {
-		return badRequest("%v", err)
-	}
-	decoded, err := Decode(s.IDs.Layout(), id)
-	if err != nil {
-		return badRequest("%v", err)
-	}
-	return sendJSON(&ctx.Response, decoded)
+	decoded, err := api.Decode(layout, id)
+	return Decoded(decoded), err
 }

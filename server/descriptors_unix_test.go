@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/firn-id/firn/coordinator/storetest"
 )
 
 // The limit is the whole process's, so no test of this package may be parallel.
@@ -19,7 +21,7 @@ func TestSurvivesRunningOutOfDescriptors(t *testing.T) {
 	defer restore()
 	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 0, Max: usual.Max}))
 	s.run(node)
-	eventually(t, "accepting fails", func() bool { return strings.Contains(s.log.String(), "too many open files") })
+	storetest.Eventually(t, "accepting fails", func() bool { return strings.Contains(s.log.String(), "too many open files") })
 	restore()
 
 	waiting.receive("GET").wantOK()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -83,12 +84,12 @@ func TestARefusalKeepsItsCodeOnEveryRoute(t *testing.T) {
 			s.do(line).wantError(503, string(code), "the cause").wantHeader("Retry-After", "1")
 		}
 		s.do("GET /id", "Idempotency-Key: k").wantError(503, string(code), "the cause")
-		eventually(t, "the codes' error", func() bool {
+		storetest.Eventually(t, "the codes' error", func() bool {
 			return strings.Contains(s.do("GET /status").body, `"top":[],"error":{"code":"`+string(code))
 		})
 
 		store.fault.Store(nil)
-		eventually(t, "the tag's error", func() bool {
+		storetest.Eventually(t, "the tag's error", func() bool {
 			s.do("GET /range/order").wantError(503, string(code), "the cause").wantHeader("Retry-After", "1")
 			return strings.Contains(s.do("GET /status").body, `"strict":false,"error":{"code":"`+string(code))
 		})

@@ -10,16 +10,15 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
 	"github.com/firn-id/firn/pkg/once"
+	"github.com/firn-id/firn/server/internal/listen"
 )
 
 // fuzzedStore is fuzzed for any method, with a body and an Idempotency-Key unless they are empty.
 func fuzzedStore(f *testing.F) func(t *testing.T, method, target, body, key string) *fasthttp.Response {
-	limits := defaultLimits()
-	s := newService(Options{CodeMissLimit: -1}, limits, stocked(f).backend(f), newConnections(limits, zerolog.Nop()))
+	router := routerOf(f, Options{CodeMissLimit: -1}, stocked(f).backend(f))
 	return func(t *testing.T, method, target, body, key string) *fasthttp.Response {
 		var ctx fasthttp.RequestCtx
 		ctx.Request.Header.SetHost("firn")
@@ -29,7 +28,7 @@ func fuzzedStore(f *testing.F) func(t *testing.T, method, target, body, key stri
 		if key != "" {
 			ctx.Request.Header.Set(headerIdempotencyKey, key)
 		}
-		s.handle(&ctx)
+		router.Serve(&ctx)
 		r := &ctx.Response
 		if r.StatusCode() >= 500 || r.StatusCode() >= 400 && !json.Valid(r.Body()) {
 			t.Fatalf("%s %s: got %.400s", method, target, r)
@@ -47,7 +46,7 @@ func FuzzStoredValue(f *testing.F) {
 	do, location := fuzzedStore(f), regexp.MustCompile(`^(?i:https?)://[^/?#@]+([/?#][!-~]*)?$`)
 	f.Fuzz(func(t *testing.T, value string) {
 		issued := do(t, "POST", "/codes/link", value, "")
-		if ok := issued.StatusCode() == 200; ok != (utf8.ValidString(value) && len(value) <= maxBodyBytes) {
+		if ok := issued.StatusCode() == 200; ok != (utf8.ValidString(value) && len(value) <= listen.MaxBodyBytes) {
 			t.Fatalf("got %.400s", issued)
 		} else if !ok {
 			return
@@ -70,7 +69,7 @@ func FuzzCodeRoutes(f *testing.F) {
 	do := fuzzedStore(f)
 	f.Fuzz(func(t *testing.T, rest string) {
 		for _, method := range []string{"GET", "POST", "DELETE"} {
-			for _, prefix := range []string{codesPrefix, redirectPrefix} {
+			for _, prefix := range []string{"/codes/", "/s/"} {
 				// However much the client sends, an error quotes at most a typed code of it.
 				if r := do(t, method, prefix+rest, "", ""); len(r.Body()) > 2048 && r.StatusCode() != 200 {
 					t.Fatalf("got an error of %d bytes", len(r.Body()))

@@ -11,25 +11,23 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 )
 
 // fuzzed returns a function that gives the status and body of a GET. It fails the test on an answer
 // that is neither a success nor the client's error, and on JSON that is not valid.
 func fuzzed(f *testing.F) func(t *testing.T, target, accept string) (int, []byte) {
-	limits := defaultLimits()
-	s := newService(Options{CodeMissLimit: -1}, limits, plentiful(f), newConnections(limits, zerolog.Nop()))
+	router := routerOf(f, Options{CodeMissLimit: -1}, plentiful(f))
 	return func(t *testing.T, target, accept string) (int, []byte) {
 		var ctx fasthttp.RequestCtx
 		ctx.Request.Header.SetHost("firn")
 		ctx.Request.SetRequestURI(target)
 		ctx.Request.Header.Set(fasthttp.HeaderAccept, accept)
-		s.handle(&ctx)
+		router.Serve(&ctx)
 		var body bytes.Buffer
 		must(t, ctx.Response.BodyWriteTo(&body))
 		status, isJSON := ctx.Response.StatusCode(), string(ctx.Response.Header.ContentType()) == contentTypeJSON
-		if status == 500 && match(sentPath(&ctx)) == routeLeafSegment && !bytes.Contains(body.Bytes(), []byte(`"code":"internal"`)) {
+		if status == 500 && strings.Contains(target, leafSegmentPrefix) && !bytes.Contains(body.Bytes(), []byte(`"code":"internal"`)) {
 			status = 400 // Leaf's status for every failure
 		}
 		if !slices.Contains([]int{200, 400, 404}, status) || status != 200 && !isJSON || isJSON && !json.Valid(body.Bytes()) {
@@ -54,7 +52,7 @@ func FuzzQueryValues(f *testing.F) {
 			if (status == 200) != want {
 				t.Fatalf("%s%s: got %d %.200s", path, query, status, body)
 			}
-			got := bytes.Count(body, []byte(",")) + lines(body)
+			got := bytes.Count(body, []byte(",")) + bytes.Count(body, []byte("\n"))
 			if want && strconv.Itoa(got) != strings.TrimLeft(count, "0") {
 				t.Fatalf("%s%s: got %d values", path, query, got)
 			}
@@ -90,7 +88,7 @@ func FuzzTag(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) {
 		escaped := url.PathEscape(name)
 		var targets []string
-		for _, prefix := range []string{seqPrefix, rangePrefix, leafSegmentPrefix} {
+		for _, prefix := range []string{"/seq/", "/range/", leafSegmentPrefix} {
 			targets = append(targets, prefix+escaped, prefix+strings.ReplaceAll(escaped, "%2F", "/"))
 		}
 		for _, path := range []string{tinyidIDsPath, tinyidIDsSimplePath, tinyidSegmentPath, tinyidSegmentSimplePath} {

@@ -109,14 +109,14 @@ func (f *faultyStore) backend(tb testing.TB) Backend {
 func (f *faultyStore) serve(t *testing.T) *testServer { return bind(t).runOn(f.backend(t)) }
 
 // upload is do with a body.
-func (s *testServer) upload(line, body string, headers ...string) reply {
+func (s *testServer) upload(line, body string, headers ...string) answer {
 	s.t.Helper()
 	c := s.send(request(line, append(headers, fmt.Sprint("Content-Length: ", len(body)))...) + body)
 	defer func() { _ = c.Close() }()
 	return c.receive("POST")
 }
 
-func (r reply) wantStatus(want int) reply {
+func (r answer) wantStatus(want int) answer {
 	r.t.Helper()
 	if r.status != want {
 		r.t.Fatalf("got %d %.200s, want %d", r.status, r.body, want)
@@ -124,12 +124,12 @@ func (r reply) wantStatus(want int) reply {
 	return r
 }
 
-func (r reply) line() string {
+func (r answer) line() string {
 	r.t.Helper()
 	return strings.TrimSuffix(r.wantOK().body, "\n")
 }
 
-func (r reply) field(name string) string {
+func (r answer) field(name string) string {
 	r.t.Helper()
 	var fields map[string]string
 	must(r.t, json.Unmarshal([]byte(r.body), &fields))

@@ -14,15 +14,34 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
 	"go.uber.org/goleak"
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/sqlstore"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server/internal/listen"
+	"github.com/firn-id/firn/server/internal/route"
 )
 
 // patience bounds every wait; a passing test never comes near it.
 const patience = 20 * time.Second
+
+// What clients see is written out here, apart from the code that is tested.
+const (
+	tinyidIDsPath           = "/tinyid/id/nextId"
+	tinyidIDsSimplePath     = "/tinyid/id/nextIdSimple"
+	tinyidSegmentPath       = "/tinyid/id/nextSegmentId"
+	tinyidSegmentSimplePath = "/tinyid/id/nextSegmentIdSimple"
+	leafSegmentPrefix       = "/api/segment/get/"
+	headerIdempotencyKey    = "Idempotency-Key"
+	headerReplayed          = "Idempotent-Replayed"
+	contentTypeText         = "text/plain; charset=utf-8"
+	contentTypeJSON         = "application/json"
+
+	listedCounters, listedSpaces, listedWorkers, maxHolderRunes = 20, 50, 1024, 128
+)
 
 func TestMain(m *testing.M) {
 	// fasthttp keeps one goroutine per process, for the Date header.
@@ -33,15 +52,6 @@ func must(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Since(start) > patience {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 
@@ -146,6 +156,36 @@ func (s *testServer) awaitStop() {
 	}
 }
 
+// routerOf returns a server's router, which takes requests without a socket.
+func routerOf(tb testing.TB, options Options, backend Backend) *route.Router {
+	tb.Helper()
+	options.Listen = "127.0.0.1:0"
+	s, err := New(options)
+	must(tb, err)
+	must(tb, s.Close())
+	router, monitor := s.wire(backend, listen.New(s.limits.listen, nil, options.Log))
+	tb.Cleanup(monitor.Stop)
+	return router
+}
+
+// patternOf returns the pattern of the route that a path leads to.
+func patternOf(tb testing.TB, path string) (found string) {
+	tb.Helper()
+	router := routerOf(tb, Options{}, Backend{})
+	var ctx fasthttp.RequestCtx
+	ctx.Request.Header.SetMethod("TRACE")
+	ctx.Request.SetRequestURI(path)
+	router.Serve(&ctx)
+	router.EachCount(func(pattern string, _ int, _ int64) { found = pattern })
+	return found
+}
+
+// neverTimeOut keeps a test's connections open until the test ends them.
+func (s *testServer) neverTimeOut() {
+	limits := &s.limits.listen
+	limits.IdleTimeout, limits.ReadTimeout, limits.AnswerTimeout = time.Hour, time.Hour, time.Hour
+}
+
 // client speaks over a bare socket, so that it can send what net/http would not.
 type client struct {
 	net.Conn
@@ -170,7 +210,7 @@ func request(line string, headers ...string) string {
 	return strings.Join(append([]string{line + " HTTP/1.1", "Host: firn"}, headers...), "\r\n") + "\r\n\r\n"
 }
 
-func (s *testServer) do(line string, headers ...string) reply {
+func (s *testServer) do(line string, headers ...string) answer {
 	s.t.Helper()
 	c := s.send(request(line, headers...))
 	defer func() { _ = c.Close() }()
@@ -181,10 +221,10 @@ func (s *testServer) do(line string, headers ...string) reply {
 // awaitMetric waits for a line of /metrics.
 func (s *testServer) awaitMetric(line string) {
 	s.t.Helper()
-	eventually(s.t, line, func() bool { return strings.Contains(s.do("GET /metrics").body, "\n"+line+"\n") })
+	storetest.Eventually(s.t, line, func() bool { return strings.Contains(s.do("GET /metrics").body, "\n"+line+"\n") })
 }
 
-type reply struct {
+type answer struct {
 	t      *testing.T
 	status int
 	header http.Header
@@ -192,14 +232,14 @@ type reply struct {
 	closes bool
 }
 
-func (c *client) receive(method string) reply {
+func (c *client) receive(method string) answer {
 	c.t.Helper()
 	response, err := http.ReadResponse(c.reader, &http.Request{Method: method})
 	must(c.t, err)
 	body, err := io.ReadAll(response.Body)
 	must(c.t, err)
 	must(c.t, response.Body.Close())
-	return reply{c.t, response.StatusCode, response.Header, string(body), response.Close}
+	return answer{c.t, response.StatusCode, response.Header, string(body), response.Close}
 }
 
 func (c *client) wantClosed() {
@@ -208,7 +248,7 @@ func (c *client) wantClosed() {
 	must(c.t, err)
 }
 
-func (r reply) wantOK() reply {
+func (r answer) wantOK() answer {
 	r.t.Helper()
 	if r.status != http.StatusOK {
 		r.t.Fatalf("got %d %.200s, want 200", r.status, r.body)
@@ -216,7 +256,7 @@ func (r reply) wantOK() reply {
 	return r.wantHeader("Cache-Control", "no-store")
 }
 
-func (r reply) wantError(status int, code, inMessage string) reply {
+func (r answer) wantError(status int, code, inMessage string) answer {
 	r.t.Helper()
 	var envelope map[string]map[string]string
 	err := json.Unmarshal([]byte(r.body), &envelope)
@@ -226,7 +266,7 @@ func (r reply) wantError(status int, code, inMessage string) reply {
 	return r.wantHeader("Content-Type", contentTypeJSON)
 }
 
-func (r reply) wantHeader(name, want string) reply {
+func (r answer) wantHeader(name, want string) answer {
 	r.t.Helper()
 	if got := r.header.Get(name); got != want {
 		r.t.Fatalf("%s is %q, want %q", name, got, want)

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/once"
+	"github.com/firn-id/firn/server/internal/reply"
 )
 
 func keyed(key string) string { return headerIdempotencyKey + ": " + key }
@@ -23,13 +25,14 @@ func TestEveryIssuingRouteReplays(t *testing.T) {
 		method, _, _ := strings.Cut(line, " ")
 		c := s.send(request(line, keyed(fmt.Sprintf(`"k\"%d"`, i))) + request(line))
 		first, unkeyed := c.receive(method).wantOK().wantHeader(headerReplayed, ""), c.receive(method).wantOK()
-		if first.body == unkeyed.body || lines([]byte(first.body)) != lines([]byte(unkeyed.body)) {
+		if first.body == unkeyed.body || strings.Count(first.body, "\n") != strings.Count(unkeyed.body, "\n") {
 			t.Fatalf("%s: got %.100q, then %.100q", line, first.body, unkeyed.body)
 		}
 		peer.do(line, keyed(fmt.Sprintf(`k"%d`, i))).wantBody(first.body).
 			wantHeader("Content-Type", unkeyed.header.Get("Content-Type")).wantHeader(headerReplayed, "true")
 	}
 	s.do("GET /ids?count=17", keyed("alone")).wantOK()
+	s.do("GET /id", keyed(`"abc";v=1`)).wantBody(s.do("GET /id", keyed("abc")).body)
 	peer.awaitMetric("firn_ids_issued_total 0")
 	peer.awaitMetric("firn_idempotent_replays_total 9")
 }
@@ -39,14 +42,14 @@ func TestKeyBelongsToOneRequest(t *testing.T) {
 	const line, asJSON = "POST /codes/link?count=2&ttl=1h", "Accept: application/json"
 	first := s.upload(line, "v", keyed("k"), asJSON).wantOK()
 	s.upload("POST /codes/%6Cink?format=json&ttl=1h&count=%32", "v", keyed("k")).wantBody(first.body)
-	for _, other := range []reply{
+	for _, other := range []answer{
 		s.upload(line, "v", keyed("k")),
 		s.upload(line, "w", keyed("k"), asJSON),
 		s.upload("POST /codes/link?count=3&ttl=1h", "v", keyed("k"), asJSON),
 		s.upload("POST /codes/invite?count=2&ttl=1h", "v", keyed("k"), asJSON),
 		s.do("GET /id", keyed("k")),
 	} {
-		other.wantError(422, codeKeyReused, "new key")
+		other.wantError(422, errcode.KeyReused, "new key")
 	}
 	s.do("GET /id", keyed("K")).wantOK()
 }
@@ -54,14 +57,14 @@ func TestKeyBelongsToOneRequest(t *testing.T) {
 func TestKeyedRefusalsUseNothingUp(t *testing.T) {
 	store := stocked(t)
 	s := bind(t)
-	s.limits.keyedBytes = 2 * 100 * maxValueBytes
+	s.limits.api.KeyedBytes = 2 * 100 * reply.MaxValueBytes
 	s.runOn(store.backend(t))
 	for _, key := range []string{"", `""`, `"open`, `"a"b"`, `"\n"`, "é", strings.Repeat("k", 256), "a\r\n" + keyed("b")} {
-		s.do("GET /seq/order", keyed(key)).wantError(400, codeBadRequest, "Idempotency-Key")
+		s.do("GET /seq/order", keyed(key)).wantError(400, errcode.BadRequest, "Idempotency-Key")
 	}
-	s.do("GET /seq/order?count=1601", keyed("k")).wantError(400, codeBadRequest, "1600")
+	s.do("GET /seq/order?count=1601", keyed("k")).wantError(400, errcode.BadRequest, "1600")
 	s.do("GET /seq/order?count=101", keyed("k")).wantError(503, "overloaded", "batches")
-	s.do("GET /seq/new?count=100", keyed("k")).wantError(404, codeUnknownTag, "new")
+	s.do("GET /seq/new?count=100", keyed("k")).wantError(404, errcode.UnknownTag, "new")
 	s.do("HEAD /seq/order", keyed("k")).wantOK()
 	c := s.send(strings.Repeat(request("GET /seq/order?count=100", keyed("k")), 3))
 	for range 3 { // a share that was not given back would show as overloaded
@@ -83,9 +86,9 @@ func TestKeyInFlight(t *testing.T) {
 	faults <- func() error { <-thaw; panic("boom") }
 	same, other := peer.do("GET /id", keyed("k")), peer.do("GET /uuid", keyed("k"))
 	close(thaw)
-	same.wantError(409, codeRequestInFlight, "try again").wantHeader("Retry-After", "1")
-	other.wantError(422, codeKeyReused, "")
-	failing.receive("GET").wantError(500, codeInternal, "")
+	same.wantError(409, errcode.RequestInFlight, "try again").wantHeader("Retry-After", "1")
+	other.wantError(422, errcode.KeyReused, "")
+	failing.receive("GET").wantError(500, errcode.Internal, "")
 	peer.do("GET /id", keyed("k")).wantOK().wantHeader(headerReplayed, "")
 }
 
@@ -100,7 +103,7 @@ func TestAnswerIsSentOnlyOnceRecorded(t *testing.T) {
 	}{
 		{"Finish", errors.New("reset"), 503, "store_unavailable", ""},
 		{"Finish's reply", errors.New("reset"), 503, "store_unavailable", "true"},
-		{"Finish", once.ErrStaleToken, 409, codeRequestInFlight, ""},
+		{"Finish", once.ErrStaleToken, 409, errcode.RequestInFlight, ""},
 	} {
 		key := keyed(c.call + c.code)
 		store.fail(c.call, c.err)
@@ -122,7 +125,7 @@ func TestRecordedFormat(t *testing.T) {
 		must(t, backend.Once.Finish(t.Context(), key, outcome.Token, []byte(version+" 200 text/csv\n7\n")))
 	}
 	s.do("GET /ids?count=1", keyed("1")).wantBody("7\n").wantHeader("Content-Type", "text/csv")
-	s.do("GET /ids?count=1", keyed("2")).wantError(500, codeInternal, "log")
+	s.do("GET /ids?count=1", keyed("2")).wantError(500, errcode.Internal, "log")
 	if !strings.Contains(s.log.String(), "upgrade firn") {
 		t.Fatalf("logged %s", &s.log)
 	}

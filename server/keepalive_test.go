@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/server/internal/listen"
 )
 
 // BenchmarkKeepAlive compares /id and /seq with a bare fasthttp server that sends a constant. The two take
@@ -21,7 +23,7 @@ func compareWithBare(b *testing.B, line string) {
 	firn, err := New(Options{Listen: "127.0.0.1:0"})
 	must(b, err)
 	backend, stopped := plentiful(b), make(chan error, 2)
-	bare, err := listen("127.0.0.1:0")
+	bare, err := listen.Bind("127.0.0.1:0")
 	must(b, err)
 	bareServer := fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) { ctx.SetBodyString("924365445136396295\n") }}
 	go func() { stopped <- firn.Run(b.Context(), backend) }()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -16,7 +17,7 @@ func TestLeafRoutes(t *testing.T) {
 	s := bind(t).runOn(backend)
 	s.do("GET /api/segment/get/order").wantBody("1")
 	s.do("POST /api/segment/get/order", "Accept: application/json", "Content-Length: 0").wantBody("2")
-	s.do("GET /api/segment/get/nope").wantError(500, codeUnknownTag, "nope")
+	s.do("GET /api/segment/get/nope").wantError(500, errcode.UnknownTag, "nope")
 
 	id, err := strconv.ParseInt(s.do("GET /api/snowflake/get/any").wantOK().body, 10, 64)
 	must(t, err)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/once"
 )
 
@@ -24,22 +26,22 @@ func TestOnce(t *testing.T) {
 	s, peer := store.serve(t), store.serve(t)
 	const key = "/once/pay/order-1"
 	token := s.claim(key + "?hold=1h")
-	if wait := peer.do("POST "+key).wantError(409, codeKeyHeld, "holds").header.Get("Retry-After"); len(wait) != 4 || wait > "3600" {
+	if wait := peer.do("POST "+key).wantError(409, errcode.KeyHeld, "holds").header.Get("Retry-After"); len(wait) != 4 || wait > "3600" {
 		t.Fatalf("Retry-After is %q", wait)
 	}
-	peer.do("DELETE "+key+"?token=other").wantError(409, codeStaleToken, "token")
+	peer.do("DELETE "+key+"?token=other").wantError(409, errcode.StaleToken, "token")
 	peer.do("DELETE " + key + "?token=" + token).wantStatus(204)
 
 	lapsed := s.claim(key + "?hold=1ms")
-	eventually(t, "the hold lapses", func() bool {
+	storetest.Eventually(t, "the hold lapses", func() bool {
 		got := peer.do("POST " + key)
 		if got.status == 201 {
 			token = got.field("token")
 		}
 		return got.status == 201
 	})
-	s.upload("PUT "+key+"?token="+lapsed, "late").wantError(409, codeStaleToken, "token")
-	s.upload("PUT "+key+"?token="+token, "\xff").wantError(400, codeBadRequest, "UTF-8")
+	s.upload("PUT "+key+"?token="+lapsed, "late").wantError(409, errcode.StaleToken, "token")
+	s.upload("PUT "+key+"?token="+token, "\xff").wantError(400, errcode.BadRequest, "UTF-8")
 	s.upload("PUT "+key+"?token="+token, `"付"`).wantStatus(204)
 	s.upload("PUT "+key+"?token="+token, "second").wantStatus(204)
 	peer.do("POST " + key).wantBody(`{"state":"done","result":"\"付\""}` + "\n")
@@ -55,21 +57,21 @@ func TestOnceKeysAreBytes(t *testing.T) {
 	}
 	s.claim("/once/S/a")
 	for _, spelling := range []string{"s/%61", "%73/a/b", "s/a%2B"} {
-		s.do("POST /once/"+spelling).wantError(409, codeKeyHeld, "")
+		s.do("POST /once/"+spelling).wantError(409, errcode.KeyHeld, "")
 	}
 	for line, inMessage := range map[string]string{
 		"POST /once/s": "key", "POST /once/s%2Fa/b": "scope", "POST /once/s/%zz": "%25", "POST /once/s/" + strings.Repeat("k", 256): "255",
 		"POST /once/s/k?hold=30": "hold", "POST /once/s/k?hold=2h": "hold", "PUT /once/s/a": "token",
-		"POST /once/" + idempotencyScope + "/k": "firn's own", "DELETE /once/%66irn.idempotency/k?token=t": "firn's own",
+		"POST /once/" + "firn.idempotency" + "/k": "firn's own", "DELETE /once/%66irn.idempotency/k?token=t": "firn's own",
 	} {
-		s.do(line).wantError(400, codeBadRequest, inMessage)
+		s.do(line).wantError(400, errcode.BadRequest, inMessage)
 	}
-	s.do("GET /once/s/k").wantError(405, codeMethodNotAllowed, "POST")
+	s.do("GET /once/s/k").wantError(405, errcode.MethodNotAllowed, "POST")
 }
 
 func TestAKeyedRequestTakesOneSlot(t *testing.T) {
 	s := bind(t)
-	s.limits.storeWaits = 1
+	s.limits.api.StoreWaits = 1
 	s.runOn(stocked(t).backend(t))
 	s.upload("POST /codes/link", "value", keyed("k")).wantOK()
 }
@@ -77,12 +79,12 @@ func TestAKeyedRequestTakesOneSlot(t *testing.T) {
 func TestLedgerFaults(t *testing.T) {
 	store := stocked(t)
 	s, bare := bind(t), bind(t).run(startNode(t))
-	s.limits.storeWaits = 1
+	s.limits.api.StoreWaits = 1
 	s.runOn(store.backend(t))
 	for _, line := range []string{"POST /once/s/k", "GET /id"} {
-		bare.do(line, keyed("k")).wantError(501, codeNotSupported, "--db")
+		bare.do(line, keyed("k")).wantError(501, errcode.NotSupported, "this node has no")
 		store.fail("Claim", fmt.Errorf("another database: %w", errors.ErrUnsupported))
-		s.do(line, keyed("k")).wantError(501, codeNotSupported, "another database")
+		s.do(line, keyed("k")).wantError(501, errcode.NotSupported, "another database")
 		store.fail("Claim", errors.New("denied to admin@db7"))
 		if body := s.do(line, keyed("k")).wantError(503, "store_unavailable", "store failed").wantHeader("Retry-After", "1").body; strings.Contains(body, "db7") {
 			t.Fatalf("the store's text shows in %s", body)

@@ -2,14 +2,18 @@ package server
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/rs/zerolog"
+	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/server/internal/listen"
+	"github.com/firn-id/firn/server/internal/reply"
 )
 
 type apiDescription struct {
@@ -39,50 +43,60 @@ func resolve[T any](t *testing.T, api apiDescription, raw json.RawMessage) (valu
 
 var pathParameter = regexp.MustCompile(`\{\w+\}`)
 
-func routeTable() []route {
-	limits := defaultLimits()
-	return newService(Options{}, limits, Backend{}, newConnections(limits, zerolog.Nop())).routes[:]
-}
-
 func TestOpenAPIMatchesTheRoutes(t *testing.T) {
-	api, routes := bind(t).run(startNode(t)).description(), routeTable()
-	for _, route := range routes[routeOther+1:] {
-		want := slices.Sorted(slices.Values(route.methods))
+	s, routes := bind(t).run(startNode(t)), routerOf(t, Options{}, Backend{}).Routes()
+	api := s.description()
+	for _, route := range routes[:len(routes)-1] {
+		want := slices.Sorted(slices.Values(route.Methods))
 		if want == nil {
 			want = []string{"GET", "HEAD", "POST"} // of any method, those that clients use
 		}
-		delete(api.Paths[route.pattern], "parameters")
-		if got := slices.Sorted(maps.Keys(api.Paths[route.pattern])); !slices.EqualFunc(got, want, strings.EqualFold) {
-			t.Errorf("%s is described with %v, and takes %v", route.pattern, got, want)
+		delete(api.Paths[route.Pattern], "parameters")
+		if got := slices.Sorted(maps.Keys(api.Paths[route.Pattern])); !slices.EqualFunc(got, want, strings.EqualFold) {
+			t.Errorf("%s is described with %v, and takes %v", route.Pattern, got, want)
 		}
 	}
 	for path := range api.Paths {
-		if got := routes[match([]byte(pathParameter.ReplaceAllString(path, "1")))].pattern; got != path {
+		if got := patternOf(t, pathParameter.ReplaceAllString(path, "1")); got != path {
 			t.Errorf("%s is described, but leads to %s", path, got)
 		}
 	}
-	for _, ref := range regexp.MustCompile(`"#/components/(\w+)/(\w+)"`).FindAllStringSubmatch(string(openAPIDocument), -1) {
+	for _, ref := range regexp.MustCompile(`"#/components/(\w+)/(\w+)"`).FindAllStringSubmatch(s.do("GET /openapi.json").body, -1) {
 		if api.Components[ref[1]][ref[2]] == nil {
 			t.Errorf("%s leads nowhere", ref[0])
 		}
 	}
 }
 
+func TestEveryErrorCodeIsDescribed(t *testing.T) {
+	description := bind(t).run(startNode(t)).do("GET /openapi.json").body
+	manual, err := os.ReadFile("../docs/http.md")
+	must(t, err)
+	for _, entry := range errcode.All() {
+		if !strings.Contains(description, `"`+entry.Code+`"`) {
+			t.Errorf("the OpenAPI description lacks %s", entry.Code)
+		}
+		if !regexp.MustCompile(fmt.Sprintf("\\| %d \\|.*`%s`", entry.Status, entry.Code)).Match(manual) {
+			t.Errorf("the manual's table lacks %d %s", entry.Status, entry.Code)
+		}
+	}
+}
+
 func TestOpenAPIMatchesTheAnswers(t *testing.T) {
-	store, routes := stocked(t), routeTable()
+	store := stocked(t)
 	backend := store.backend(t)
 	backend.Workers = fixedWorkers(manyWorkers(1))
 	full := bind(t).runOn(backend)
-	bare := bind(t).run(faulty{backend.IDs, func() error { return errStopping }})
+	bare := bind(t).run(faulty{backend.IDs, func() error { return reply.ErrStopping }})
 	api := full.description()
 
 	succeeded := map[string]bool{}
-	check := func(s *testServer, line, body string) reply {
+	check := func(s *testServer, line, body string) answer {
 		t.Helper()
 		got := s.upload(line, body, "Accept: application/json")
 		method, target, _ := strings.Cut(line, " ")
 		path, _, _ := strings.Cut(target, "?")
-		pattern := routes[match([]byte(path))].pattern
+		pattern := patternOf(t, path)
 		operation := resolve[struct{ Responses map[string]json.RawMessage }](t, api, api.Paths[pattern][strings.ToLower(method)])
 		described := operation.Responses[strconv.Itoa(got.status)]
 		if described == nil {
@@ -116,7 +130,7 @@ func TestOpenAPIMatchesTheAnswers(t *testing.T) {
 		check(full, line, "")
 		check(bare, line, "")
 	}
-	check(full, "POST /codes/link", strings.Repeat("x", maxBodyBytes+1))
+	check(full, "POST /codes/link", strings.Repeat("x", listen.MaxBodyBytes+1))
 	for path := range api.Paths {
 		if !succeeded[path] {
 			t.Errorf("no request to %s succeeded; add one above", path)

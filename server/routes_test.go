@@ -14,7 +14,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server/internal/reply"
 )
 
 func TestShapes(t *testing.T) {
@@ -23,6 +25,10 @@ func TestShapes(t *testing.T) {
 	for _, c := range []struct{ target, accept, body string }{
 		{"/id", "*/*", text},
 		{"/id", "text/html, Application/JSON;q=0.5", object},
+		{"/id", "text/plain, application/json;q=0.1", text},
+		{"/id", "application/json;q=0.5, */*", text},
+		{"/id", "application/json, text/plain, */*", object},
+		{"/id", "text/*;q=0.2, application/*", object},
 		{"/id", "application/json;q=0", text},
 		{"/id?format=json", "*/*", object},
 		{"/id?format=text", "application/json", text},
@@ -47,7 +53,7 @@ func TestShapes(t *testing.T) {
 
 // The requests are pipelined, so a wrong Content-Length or a held write would garble the next one.
 func TestBatchesAreWholeAndRise(t *testing.T) {
-	counts := []int{1, inlineCount, inlineCount + 1, chunkCount, 2, chunkCount + 1, maxCount}
+	counts := []int{1, reply.InlineCount, reply.InlineCount + 1, reply.ChunkCount, 2, reply.ChunkCount + 1, reply.MaxCount}
 	var requests string
 	for _, count := range counts {
 		requests += request(fmt.Sprint("GET /ids?count=", count)) + request(fmt.Sprint("GET /ids?format=json&count=", count))
@@ -108,7 +114,7 @@ func TestDecodeShowsTheDatacenter(t *testing.T) {
 func TestBadInput(t *testing.T) {
 	s := bind(t).run(startNode(t))
 	for _, count := range []string{"", "0", "-1", "%2B1", "+1", "1e3", "0x10", "1_0", "1.0", "100001", "18446744073709551617", "%22%ff%0a"} {
-		s.do("GET /ids?count="+count).wantError(400, codeBadRequest, "from 1 to 100000")
+		s.do("GET /ids?count="+count).wantError(400, errcode.BadRequest, "from 1 to 100000")
 	}
 	for target, inMessage := range map[string]string{
 		"/ids?count=1&count=2":        "twice",
@@ -121,11 +127,11 @@ func TestBadInput(t *testing.T) {
 		"/decode/9.2E+17":             "digits",
 		"/decode/9223372036854775808": "greatest",
 	} {
-		s.do("GET "+target).wantError(400, codeBadRequest, inMessage)
+		s.do("GET "+target).wantError(400, errcode.BadRequest, inMessage)
 	}
-	s.do("GET /id?"+strings.Repeat("a&", maxParameters)+"a").wantError(400, codeBadRequest, "32 parameters")
-	s.do("POST /idz").wantError(404, codeNotFound, "/ids")
-	s.do("DELETE /id").wantError(405, codeMethodNotAllowed, "GET").wantHeader("Allow", "GET, HEAD")
+	s.do("GET /id?"+strings.Repeat("a&", 32)+"a").wantError(400, errcode.BadRequest, "32 parameters")
+	s.do("POST /idz").wantError(404, errcode.NotFound, "/ids")
+	s.do("DELETE /id").wantError(405, errcode.MethodNotAllowed, "GET").wantHeader("Allow", "GET, HEAD")
 	s.awaitMetric("firn_ids_issued_total 0")
 }
 
@@ -181,7 +187,7 @@ func TestUnavailable(t *testing.T) {
 	node := startNode(t)
 	for wait, seconds := range map[time.Duration]string{0: "1", 2 * time.Second: "2", 2001 * time.Millisecond: "3"} {
 		s := bind(t)
-		s.limits.batches = 1 // a slot that leaked would show as overloaded
+		s.limits.api.Batches = 1 // a slot that leaked would show as overloaded
 		s.run(faulty{node, func() error {
 			return &coordinator.UnavailableError{Code: coordinator.CodeClockRollback, Message: "behind", RetryAfter: wait}
 		}})
@@ -200,10 +206,10 @@ func TestFaultsAreHiddenAndLoggedOnce(t *testing.T) {
 	node := startNode(t)
 	for _, fault := range []func() error{func() error { panic("boom") }, func() error { return errors.New("boom") }} {
 		s := bind(t)
-		s.limits.batches = 1
+		s.limits.api.Batches = 1
 		s.run(faulty{node, fault})
 		for _, target := range []string{"/id", "/ids?count=100", "/ids?count=100"} {
-			if body := s.do("GET "+target).wantError(500, codeInternal, "log").body; strings.Contains(body, "boom") {
+			if body := s.do("GET "+target).wantError(500, errcode.Internal, "log").body; strings.Contains(body, "boom") {
 				t.Errorf("the client saw the fault: %s", body)
 			}
 		}

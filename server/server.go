@@ -1,22 +1,21 @@
 // Package server is firn's HTTP service.
 //
 // [New] binds the port, so that a node claims no worker unless it can serve. [Server.Run] then
-// answers from a [Backend] until its context ends. A request passes through connections.go,
-// costly.go, routes.go, access.go and the file of its route family; limits.go has every bound.
+// answers from a [Backend] until its context ends. Inside, a request passes through the packages
+// listen and route to its handler in api, compat or monitor.
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
 	"net"
-	"os"
-	"strconv"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -26,9 +25,16 @@ import (
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server/internal/admit"
+	"github.com/firn-id/firn/server/internal/api"
+	"github.com/firn-id/firn/server/internal/compat"
+	"github.com/firn-id/firn/server/internal/listen"
+	"github.com/firn-id/firn/server/internal/monitor"
+	"github.com/firn-id/firn/server/internal/reply"
+	"github.com/firn-id/firn/server/internal/route"
 )
 
-// Options sets up a Server. Errors name each field as its `firn serve` flag.
+// Options sets up a Server.
 type Options struct {
 	// Listen is host:port, IPv4 or IPv6. Port 0 picks a free one.
 	Listen string
@@ -45,6 +51,10 @@ type Options struct {
 	// CodeMissLimit is the failed code look-ups a minute allowed to each token, or else to each
 	// address. 0 means 20, and a negative number no limit.
 	CodeMissLimit float64
+	// MaxHeaderBytes bounds a request's line and headers together: 4 KiB to 256 KiB. 0 means 16 KiB.
+	MaxHeaderBytes int
+	// IdleTimeout is how long a connection may wait for its next request. 0 means two minutes.
+	IdleTimeout time.Duration
 	// Advise, unless nil, may return what the operator can do about an error, in the terms of the
 	// program that runs the server, such as a flag. That is added to the message, also in /status.
 	Advise func(error) string
@@ -91,54 +101,42 @@ type Server struct {
 
 	closeOnce sync.Once
 	closeErr  error
+	closed    chan struct{}
+}
+
+// limits are the bounds that depend on the machine or the options, or that tests shrink.
+type limits struct {
+	listen listen.Limits
+	api    api.Limits
+	// readingMaxAge is how long /status and /workers reuse what they read from the store.
+	readingMaxAge time.Duration
 }
 
 // New binds the port. Clients that connect before Run wait for it.
 func New(options Options) (*Server, error) {
-	if options.Drain < 0 {
-		return nil, fmt.Errorf("--drain %s: want 0s or more", options.Drain)
-	}
-	if !(options.RateLimit >= 0) || math.IsInf(options.RateLimit, 0) {
-		return nil, fmt.Errorf("--rate-limit %v: want requests a second, or 0 for no limit", options.RateLimit)
-	}
-	if math.IsNaN(options.CodeMissLimit) || math.IsInf(options.CodeMissLimit, 0) {
-		return nil, fmt.Errorf("--code-miss-limit %v: want failures a minute, or -1 for no limit", options.CodeMissLimit)
-	}
+	bounds := listen.DefaultLimits()
+	bounds.HeaderBytes, bounds.IdleTimeout = cmp.Or(options.MaxHeaderBytes, bounds.HeaderBytes), cmp.Or(options.IdleTimeout, bounds.IdleTimeout)
 	var err error
-	if options.TLS, err = serverTLS(options.TLS); err != nil {
+	switch options.TLS, err = listen.ServerTLS(options.TLS); {
+	case err != nil:
 		return nil, err
+	case options.Drain < 0:
+		return nil, fmt.Errorf("drain %s: want 0s or more", options.Drain)
+	case !(options.RateLimit >= 0) || math.IsInf(options.RateLimit, 0):
+		return nil, fmt.Errorf("rate limit %v: want requests a second, or 0 for no limit", options.RateLimit)
+	case math.IsNaN(options.CodeMissLimit) || math.IsInf(options.CodeMissLimit, 0):
+		return nil, fmt.Errorf("code miss limit %v: want failures a minute, or -1 for no limit", options.CodeMissLimit)
+	case bounds.HeaderBytes < listen.LeastHeaderBytes || bounds.HeaderBytes > listen.MostHeaderBytes:
+		return nil, fmt.Errorf("max header bytes %d: want %d to %d", bounds.HeaderBytes, listen.LeastHeaderBytes, listen.MostHeaderBytes)
+	case bounds.IdleTimeout < time.Second:
+		return nil, fmt.Errorf("idle timeout %s: want 1s or more", bounds.IdleTimeout)
 	}
-	listener, err := listen(options.Listen)
+	listener, err := listen.Bind(options.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("--listen %.80q: %w", options.Listen, err)
+		return nil, fmt.Errorf("listen %.80q: %w", options.Listen, err)
 	}
-	return &Server{options: options, limits: defaultLimits(), listener: listener}, nil
-}
-
-func listen(address string) (net.Listener, error) {
-	_, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, errors.New("want host:port, such as 127.0.0.1:8080, [::1]:8080, or :8080 for every interface")
-	}
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return nil, errors.New("want a port from 0 to 65535")
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
-	defer cancel()
-	config := net.ListenConfig{KeepAlive: -1} // the idle timeout already drops dead peers
-	listener, err := config.Listen(ctx, "tcp", address)
-	_, unresolved := errors.AsType[*net.DNSError](err)
-	switch {
-	case err == nil:
-		return listener, nil
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("%w; stop the program that has the port, or choose another", syscall.EADDRINUSE)
-	case errors.Is(err, os.ErrPermission):
-		return nil, fmt.Errorf("%w; choose a port above 1023", os.ErrPermission)
-	case unresolved:
-		return nil, errors.New("the host name does not resolve; use an IP address of this machine")
-	}
-	return nil, fmt.Errorf("%w; use an address of this machine, or :%s for every interface", err, port)
+	all := limits{bounds, api.DefaultLimits(bounds.Connections), 2 * time.Second}
+	return &Server{options: options, limits: all, listener: listener, closed: make(chan struct{})}, nil
 }
 
 // Addr returns the address that is bound.
@@ -154,43 +152,68 @@ func (s *Server) Run(ctx context.Context, backend Backend) error {
 		return errors.New("the server has already run")
 	}
 	s.options.warnIfOpen(s.Addr())
-	conns := newConnections(s.limits, s.options.Log)
-	conns.tls = s.options.TLS
-	service := newService(s.options, s.limits, backend, conns)
-
-	accepting, stopSweeping := context.WithCancel(context.WithoutCancel(ctx))
-	var background sync.WaitGroup
-	background.Go(func() { conns.sweep(accepting) })
-	background.Go(func() {
-		defer stopSweeping()
-		conns.accept(s.listener, service.httpServer())
-	})
+	connections := listen.New(s.limits.listen, s.options.TLS, oncePerMinute(s.options.Log))
+	router, monitor := s.wire(backend, connections)
+	defer monitor.Stop()
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		connections.Serve(s.listener, router)
+	}()
 
 	select {
 	case <-ctx.Done():
-	case <-accepting.Done():
+	case <-s.closed:
 	}
-	service.draining.Store(true)
+	router.Draining.Store(true)
 	select {
 	case <-time.After(s.options.Drain):
-	case <-accepting.Done():
+	case <-s.closed:
 	}
 	err := s.Close()
-	background.Wait()
-	conns.stop()
-	service.usage.stop()
+	<-served
 	return err
 }
 
-func (o *Options) warnIfOpen(address net.Addr) {
-	if tcp, ok := address.(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && o.Tokens == nil {
-		o.Log.Warn().Stringer("listen", address).
-			Msg("listening beyond loopback without tokens, so anyone who reaches the port can use every route; set --tokens-file")
+// wire puts the routes together.
+func (s *Server) wire(backend Backend, connections *listen.Server) (*route.Router, *monitor.Monitor) {
+	options := &s.options
+	explainer := &reply.Explainer{Advise: options.Advise, FaultLog: oncePerMinute(options.Log), StoreLog: oncePerMinute(options.Log)}
+	router := &route.Router{Errors: explainer, HeaderBytes: s.limits.listen.HeaderBytes, Rate: admit.NewRate(options.RateLimit, time.Second)}
+	if options.Tokens != nil {
+		router.Tokens = &options.Tokens.file
 	}
+	if options.AccessLog {
+		router.AccessLog = &options.Log
+	}
+	firn := api.New(api.Config{
+		IDs: backend.IDs, Counters: backend.Counters, Codes: backend.Codes, Keys: backend.Once,
+		Misses: admit.NewRate(cmp.Or(options.CodeMissLimit, 20), time.Minute), Caller: router.Caller, Limits: s.limits.api,
+	})
+	reports := &monitor.Monitor{
+		API: firn, Router: router, Connections: connections.Stats, Workers: backend.Workers, Fences: backend.Fences,
+		Version: options.Version, MaxAge: s.limits.readingMaxAge,
+	}
+	router.SetRoutes(slices.Concat(firn.Routes(), reports.Routes(), compat.Leaf(firn, explainer), compat.Tinyid(firn.Counters)))
+	return router, reports
+}
+
+func (o *Options) warnIfOpen(bound net.Addr) {
+	if tcp, ok := bound.(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && o.Tokens == nil {
+		o.Log.Warn().Stringer("listen", tcp).
+			Msg("listening beyond loopback without tokens, so anyone who reaches the port can use every route; give the node a tokens file")
+	}
+}
+
+func oncePerMinute(log zerolog.Logger) zerolog.Logger {
+	return log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
 }
 
 // Close frees the port, and makes Run stop without draining. It may be called more than once.
 func (s *Server) Close() error {
-	s.closeOnce.Do(func() { s.closeErr = s.listener.Close() })
+	s.closeOnce.Do(func() {
+		close(s.closed)
+		s.closeErr = s.listener.Close()
+	})
 	return s.closeErr
 }

@@ -7,6 +7,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/server/internal/listen"
 )
 
 const halfRequest = "GET /id HTTP/1.1\r\nHo"
@@ -27,8 +31,11 @@ func TestNewExplainsBadOptions(t *testing.T) {
 			t.Errorf("%q: got %v, want one line with %q", listen, err, want)
 		}
 	}
-	if _, err := New(Options{Listen: "127.0.0.1:0", Drain: -1}); err == nil {
-		t.Error("a negative drain was accepted")
+	for want, options := range map[string]Options{"drain": {Drain: -1}, "4096 to": {MaxHeaderBytes: 100}, "idle": {IdleTimeout: -1}} {
+		options.Listen = "127.0.0.1:0"
+		if _, err := New(options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 	must(t, busy.Close())
 	must(t, busy.Close())
@@ -83,7 +90,7 @@ func TestStopOutlastsNoClient(t *testing.T) {
 	source, entered, release := blocked(t)
 	defer close(release)
 	s := bind(t)
-	s.limits.timeouts = [phaseCount]time.Duration{time.Hour, time.Hour, time.Hour}
+	s.neverTimeOut()
 	s.run(source)
 	half, deaf, stuck := s.send(halfRequest), s.send(request("GET /uuid?count=100000")), s.send(request("GET /id"))
 	<-entered
@@ -97,15 +104,15 @@ func TestStopOutlastsNoClient(t *testing.T) {
 func TestUnreadableRequests(t *testing.T) {
 	s := bind(t).run(startNode(t))
 	filler := strings.Repeat("x", 1<<20)
-	s.do("GET /id", "Cookie: "+filler[:maxHeaderBytes-100]).wantOK()
-	s.do("GET /id", "Cookie: "+filler).wantError(431, codeHeaderTooLarge, "4096")
-	s.do("GET /id?"+filler).wantError(431, codeHeaderTooLarge, "4096")
+	s.do("GET /id", "Cookie: "+filler[:listen.DefaultHeaderBytes-100]).wantOK()
+	s.do("GET /id", "Cookie: "+filler).wantError(431, errcode.HeaderTooLarge, "16384")
+	s.do("GET /id?"+filler).wantError(431, errcode.HeaderTooLarge, "16384")
 	for _, header := range []string{"Accept: */*", "Content-Type: multipart/form-data; boundary=x"} {
 		s.send(request("POST /id", header, fmt.Sprint("Content-Length: ", len(filler)))+filler).
-			receive("POST").wantError(413, codeBodyTooLarge, "4096")
+			receive("POST").wantError(413, errcode.BodyTooLarge, "4096")
 	}
-	s.send(request("POST /id", "Transfer-Encoding: chunked")+"100000\r\n").receive("POST").wantError(413, codeBodyTooLarge, "4096")
-	s.send("\x16\x03\x01\r\n\r\n").receive("GET").wantError(400, codeBadRequest, "plain HTTP")
+	s.send(request("POST /id", "Transfer-Encoding: chunked")+"100000\r\n").receive("POST").wantError(413, errcode.BodyTooLarge, "4096")
+	s.send("\x16\x03\x01\r\n\r\n").receive("GET").wantError(400, errcode.BadRequest, "plain HTTP")
 	if log := s.log.String(); log != "" {
 		t.Errorf("clients' mistakes were logged: %s", log)
 	}
@@ -119,39 +126,39 @@ func TestConnectionOutlivesBulkyRequests(t *testing.T) {
 	}
 }
 
-// impatient returns a server on which only the given phase times out.
-func impatient(t *testing.T, p phase) *testServer {
+// impatient returns a server on which only one thing times out.
+func impatient(t *testing.T, shorten func(*listen.Limits)) *testServer {
 	s := bind(t)
-	s.limits.sweep, s.limits.largeBatches = 10*time.Millisecond, 1
-	s.limits.timeouts = [phaseCount]time.Duration{time.Hour, time.Hour, time.Hour}
-	s.limits.timeouts[p] = 200 * time.Millisecond
+	s.neverTimeOut()
+	s.limits.listen.Sweep, s.limits.api.LargeBatches = 10*time.Millisecond, 1
+	shorten(&s.limits.listen)
 	return s.run(startNode(t))
 }
 
 func TestTimeouts(t *testing.T) {
 	t.Run("idle", func(t *testing.T) {
-		c := impatient(t, phaseIdle).send(request("GET /id"))
+		c := impatient(t, func(l *listen.Limits) { l.IdleTimeout = 200 * time.Millisecond }).send(request("GET /id"))
 		c.receive("GET").wantOK()
 		c.wantClosed()
 	})
 	t.Run("reading", func(t *testing.T) {
-		s := impatient(t, phaseReading)
+		s := impatient(t, func(l *listen.Limits) { l.ReadTimeout = 200 * time.Millisecond })
 		for _, c := range []*client{s.send(halfRequest), s.send(request("POST /id", "Content-Length: 9") + "half")} {
-			c.receive("GET").wantError(408, codeRequestTimeout, "in time")
+			c.receive("GET").wantError(408, errcode.RequestTimeout, "in time")
 			c.wantClosed()
 		}
 	})
 	t.Run("answering", func(t *testing.T) {
-		s := impatient(t, phaseAnswering)
+		s := impatient(t, func(l *listen.Limits) { l.AnswerTimeout = 200 * time.Millisecond })
 		s.send(request("GET /ids?count=100000"))
 		s.awaitMetric("firn_ids_issued_total 100000")
-		eventually(t, "the deaf client's slot is free", func() bool { return s.do("GET /ids?count=1001").status == 200 })
+		storetest.Eventually(t, "the deaf client's slot is free", func() bool { return s.do("GET /ids?count=1001").status == 200 })
 	})
 }
 
 func TestLargeBatchesAreBounded(t *testing.T) {
 	s := bind(t)
-	s.limits.largeBatches = 1
+	s.limits.api.LargeBatches = 1
 	s.run(startNode(t))
 	deaf := s.send(request("GET /ids?count=100000"))
 	s.awaitMetric("firn_ids_issued_total 100000")
@@ -161,12 +168,12 @@ func TestLargeBatchesAreBounded(t *testing.T) {
 	s.do("GET /ids?count=1000").wantOK()
 	s.awaitMetric("firn_ids_issued_total 101000")
 	must(t, deaf.Close())
-	eventually(t, "the slot is free", func() bool { return s.do("GET /ids?count=1001").status == 200 })
+	storetest.Eventually(t, "the slot is free", func() bool { return s.do("GET /ids?count=1001").status == 200 })
 }
 
 func TestWaitingConnectionsMakeWay(t *testing.T) {
 	s := bind(t)
-	s.limits.connections = 4
+	s.limits.listen.Connections = 4
 	s.run(startNode(t))
 	for range 10 {
 		s.send("")
@@ -183,7 +190,7 @@ func TestWaitingConnectionsMakeWay(t *testing.T) {
 func TestBusyConnectionsAreKept(t *testing.T) {
 	source, entered, release := blocked(t)
 	s := bind(t)
-	s.limits.connections = 1
+	s.limits.listen.Connections = 1
 	s.run(source)
 	busy := s.send(request("GET /id"))
 	<-entered
@@ -194,12 +201,4 @@ func TestBusyConnectionsAreKept(t *testing.T) {
 	}
 	close(release)
 	busy.receive("GET").wantOK()
-}
-
-func TestConnectionLimitLeavesDescriptors(t *testing.T) {
-	for descriptors, want := range map[uint64]int{64: 32, 1024: 896, 1 << 20: maxConnections, 1<<64 - 1: maxConnections} {
-		if got := connectionLimit(descriptors); got != want {
-			t.Errorf("%d descriptors: got %d connections, want %d", descriptors, got, want)
-		}
-	}
 }

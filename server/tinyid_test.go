@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -30,8 +31,8 @@ func TestTinyidRoutes(t *testing.T) {
 		wantBody(`{"data":{"maxId":100,"loadingId":20,"currentId":0,"delta":1,"remainder":0},"code":200,"message":""}`)
 	s.do(get + "nextSegmentIdSimple?bizType=whole").wantBody("100,120,200,1,0")
 
-	s.do(get+"nextSegmentIdSimple?bizType=last").wantBody("").wantHeader("Firn-Error", codeCounterExhausted)
-	s.do(get+"nextIdSimple?bizType=nope").wantBody("").wantHeader("Firn-Error", codeUnknownTag)
+	s.do(get+"nextSegmentIdSimple?bizType=last").wantBody("").wantHeader("Firn-Error", errcode.CounterExhausted)
+	s.do(get+"nextIdSimple?bizType=nope").wantBody("").wantHeader("Firn-Error", errcode.UnknownTag)
 	s.do(get + "nextId?bizType=order&batchSize=x").
 		wantBody(`{"data":null,"code":6,"message":"bad_request: batchSize \"x\": want a whole number"}`)
 	source.set(func(context.Context) error { return errors.New("down") })

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/server/internal/listen"
 )
 
 // bindTLS returns a server with a certificate of its own, and a function that connects to it.
@@ -23,7 +26,7 @@ func bindTLS(t *testing.T) (s *testServer, connect func() *client) {
 	roots := x509.NewCertPool()
 	roots.AddCert(leaf)
 	s = bind(t)
-	s.options.TLS, err = serverTLS(&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}, NextProtos: []string{"h2"}})
+	s.options.TLS, err = listen.ServerTLS(&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}, NextProtos: []string{"h2"}})
 	must(t, err)
 	return s, func() *client {
 		secured := tls.Client(s.send("").Conn, &tls.Config{ServerName: "firn", RootCAs: roots, NextProtos: []string{"h2", "http/1.1"}})
@@ -43,8 +46,8 @@ func TestTLS(t *testing.T) {
 		t.Errorf("got %d IDs", lines)
 	}
 	c.next(request("GET /id", "Cookie: "+strings.Repeat("x", 3000))).wantOK()
-	c.next(request("GET /id", "Cookie: "+strings.Repeat("x", 9000))).wantError(431, codeHeaderTooLarge, "")
-	s.do("GET /id").wantError(400, codeBadRequest, "https://")
+	c.next(request("GET /id", "Cookie: "+strings.Repeat("x", 17_000))).wantError(431, errcode.HeaderTooLarge, "")
+	s.do("GET /id").wantError(400, errcode.BadRequest, "https://")
 
 	stalled, idle := s.send(halfRecord), connect()
 	s.cancel()
@@ -58,23 +61,24 @@ func TestTLS(t *testing.T) {
 
 func TestHandshakesTimeOutAsRequestsDo(t *testing.T) {
 	s, _ := bindTLS(t)
-	s.limits.sweep = 10 * time.Millisecond
-	s.limits.timeouts = [phaseCount]time.Duration{time.Hour, 100 * time.Millisecond, time.Hour}
+	s.limits.listen.Sweep = 10 * time.Millisecond
+	s.neverTimeOut()
+	s.limits.listen.ReadTimeout = 100 * time.Millisecond
 	s.run(startNode(t)).send(halfRecord).wantClosed()
 }
 
 func TestLongHandshakeIsCutOff(t *testing.T) {
 	s, _ := bindTLS(t)
-	s.limits.timeouts = [phaseCount]time.Duration{time.Hour, time.Hour, time.Hour}
+	s.neverTimeOut()
 	const recordHead, helloOf60KiB = "\x16\x03\x03\x40\x00", "\x01\x00\xf0\x00"
 	text := recordHead + helloOf60KiB
-	s.run(startNode(t)).send(text + strings.Repeat("x", maxHandshakeBytes+1-len(text))).wantClosed()
+	s.run(startNode(t)).send(text + strings.Repeat("x", listen.MaxHandshakeBytes+1-len(text))).wantClosed()
 }
 
 func TestStalledHandshakesMakeWay(t *testing.T) {
 	s, connect := bindTLS(t)
-	s.limits.connections = 2
-	s.limits.timeouts = [phaseCount]time.Duration{time.Hour, time.Hour, time.Hour}
+	s.limits.listen.Connections = 2
+	s.neverTimeOut()
 	s.run(startNode(t))
 	for range 10 {
 		s.send("")

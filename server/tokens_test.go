@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	utf "golang.org/x/text/encoding/unicode"
+
+	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/server/internal/auth"
 )
 
 // keyring is a tokens file, with the secrets of its tokens.
@@ -18,7 +21,7 @@ type keyring struct {
 // newKeyring makes a token of each text such as "web ids seq:order".
 func newKeyring(tb testing.TB, tokens ...string) keyring {
 	tb.Helper()
-	k := keyring{&Tokens{path: filepath.Join(tb.TempDir(), "tokens")}, map[string]string{}, map[string]string{}}
+	k := keyring{&Tokens{auth.File{Path: filepath.Join(tb.TempDir(), "tokens")}}, map[string]string{}, map[string]string{}}
 	var file strings.Builder
 	for _, text := range tokens {
 		words := strings.Fields(text)
@@ -32,7 +35,7 @@ func newKeyring(tb testing.TB, tokens ...string) keyring {
 }
 
 func (k keyring) replace(text string) error {
-	if err := os.WriteFile(k.path, []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(k.file.Path, []byte(text), 0o600); err != nil {
 		return err
 	}
 	return k.Reload()
@@ -56,8 +59,8 @@ func TestTokensFileAsEditorsSaveIt(t *testing.T) {
 		strings.ReplaceAll(plain, " ", "\t\u00a0"), strings.ReplaceAll(plain, "ids ", "ids,"), strings.TrimSpace(plain),
 	} {
 		must(t, k.replace(text))
-		web, root := k.find([]byte(k.secrets["web"])), k.find([]byte(k.secrets["root"]))
-		if web == nil || root == nil || web.everywhere != rightIDs || web.byName["a:b"] != rightSeq || root.everywhere != allRights {
+		web, root := k.file.Find([]byte(k.secrets["web"])), k.file.Find([]byte(k.secrets["root"]))
+		if web == nil || root == nil || !web.Has(auth.IDs) || web.Has(auth.Any&^auth.IDs) || !web.HasOn("a:b", auth.Seq) || web.HasOn("a:b", auth.Any&^auth.Seq) || !root.Has(auth.Once) {
 			t.Errorf("%q: got %v and %v", text, web, root)
 		}
 	}
@@ -70,7 +73,7 @@ func TestBadTokensFileKeepsTheOldTokens(t *testing.T) {
 		secret:                                  "line 3: want a name",
 		secret + " a b":                         "line 3: the name",
 		"web " + secret + " ids":                "line 3: the hash",
-		"web " + hashPrefix + secret + " ids":   "line 3: the hash",
+		"web " + "v1:sha256:" + secret + " ids": "line 3: the hash",
 		line + " " + secret:                     "line 3: scope 2",
 		line + " ids:order":                     "line 3: scope 2",
 		line + " seq:":                          "exact name",
@@ -79,17 +82,17 @@ func TestBadTokensFileKeepsTheOldTokens(t *testing.T) {
 		strings.TrimSuffix(line, " ids"):        "one or more scopes",
 		strings.Replace(line, "v1:", "v2:", 1):  "upgrade",
 		k.lines["other"]:                        "same hash",
-		strings.Repeat("#", maxTokensFileBytes): "over 4 MiB",
+		strings.Repeat("#", 4<<20):              "over 4 MiB",
 	} {
 		err := k.replace(k.lines["other"] + "\r\n\r\n" + bad)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret[:16]) {
 			t.Errorf("%.200q: got %v, want %q", bad, err, want)
 		}
 	}
-	if k.replace("") == nil || k.find([]byte(secret)) == nil {
+	if k.replace("") == nil || k.file.Find([]byte(secret)) == nil {
 		t.Error("an empty or bad file took effect")
 	}
-	if _, err := LoadTokens(k.path + ".missing"); err == nil {
+	if _, err := LoadTokens(k.file.Path + ".missing"); err == nil {
 		t.Error("a missing file was accepted")
 	}
 }
@@ -108,13 +111,13 @@ func TestReloadReachesOpenConnections(t *testing.T) {
 	c := k.serve(t).send(text)
 	c.receive("GET").wantOK()
 	must(t, k.replace(strings.Replace(k.lines["web"], " ids", " monitor", 1)))
-	c.next(text).wantError(403, codeForbidden, "scope ids")
+	c.next(text).wantError(403, errcode.Forbidden, "scope ids")
 	must(t, k.replace("# nobody"))
-	c.next(text).wantError(401, codeUnauthorized, "not known")
+	c.next(text).wantError(401, errcode.Unauthorized, "not known")
 }
 
 // next sends another request on the same connection.
-func (c *client) next(text string) reply {
+func (c *client) next(text string) answer {
 	c.t.Helper()
 	_, err := c.Write([]byte(text))
 	must(c.t, err)

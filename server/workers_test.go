@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/storetest"
 )
 
 // manyWorkers describes records that were renewed a minute ago.
@@ -28,9 +29,20 @@ func fixedWorkers(workers []coordinator.WorkerInfo) func(context.Context) ([]coo
 	return func(context.Context) ([]coordinator.WorkerInfo, error) { return workers, nil }
 }
 
+type workersReport struct {
+	Records int
+	Workers []workerReport
+}
+
+type workerReport struct {
+	Worker                                    int64
+	Holder, Role                              string
+	HeartbeatAgeMs, ClockSkewMs, LeaseSeconds *int64
+}
+
 func (s *testServer) awaitWorkers() (report workersReport) {
 	s.t.Helper()
-	eventually(s.t, "the workers are listed", func() bool {
+	storetest.Eventually(s.t, "the workers are listed", func() bool {
 		got := s.do("GET /workers")
 		return got.status == 200 && json.Unmarshal([]byte(got.body), &report) == nil
 	})
@@ -42,7 +54,7 @@ func TestWorkersAreBoundedAndCached(t *testing.T) {
 	workers[1] = coordinator.WorkerInfo{Worker: 1, IP: "10.0.0.5", Port: "8080", State: "foreign"}
 	var readings atomic.Int64
 	s := bind(t)
-	s.limits.usageMaxAge = time.Hour
+	s.limits.readingMaxAge = time.Hour
 	got := s.runOn(Backend{IDs: startNode(t), Workers: func(context.Context) ([]coordinator.WorkerInfo, error) {
 		readings.Add(1)
 		return workers, nil
@@ -61,7 +73,7 @@ func TestWorkersAreBoundedAndCached(t *testing.T) {
 func TestWorkersWhileTheStoreFailsAndStalls(t *testing.T) {
 	var readings atomic.Int64
 	s := bind(t)
-	s.limits.usageMaxAge = 0
+	s.limits.readingMaxAge = 0
 	s.runOn(Backend{IDs: startNode(t), Workers: func(ctx context.Context) ([]coordinator.WorkerInfo, error) {
 		switch readings.Add(1) {
 		case 1:
@@ -75,7 +87,7 @@ func TestWorkersWhileTheStoreFailsAndStalls(t *testing.T) {
 	if got := s.do("GET /workers").wantError(503, "store_unavailable", "log"); strings.Contains(got.body, "db7") {
 		t.Fatalf("the store's words show in %s", got.body)
 	}
-	eventually(t, "a reading stalls", func() bool { return s.awaitWorkers().Records == 3 && readings.Load() == 3 })
+	storetest.Eventually(t, "a reading stalls", func() bool { return s.awaitWorkers().Records == 3 && readings.Load() == 3 })
 	if got := s.awaitWorkers(); got.Records != 3 || readings.Load() != 3 || !strings.Contains(s.log.String(), "db7") {
 		t.Fatalf("got %d records after %d readings, and the log %s", got.Records, readings.Load(), s.log.String())
 	}

@@ -46,6 +46,8 @@ func listenFlags() []cli.Flag {
 	return []cli.Flag{
 		cli.ValueFlag("listen", flags.DefaultAddress, "the `ADDRESS` to serve HTTP on; port 0 picks a free one"),
 		cli.ValueFlag("drain", "0s", "the `DURATION` to go on serving after SIGTERM, with /readyz failing"),
+		cli.ValueFlag("idle-timeout", "2m", "the `DURATION` that a connection may wait for its next request; keep it above your load balancer's"),
+		cli.ValueFlag("max-header-bytes", "16384", "the `NUMBER` of bytes allowed in a request's line and headers, from 4096 to 262144"),
 	}
 }
 
@@ -103,14 +105,16 @@ func serve(c *cli.Context) error {
 	config.Blocklist = cli.Read(c, "blocklist", daemon.Blocklist{}, loadIfNamed(daemon.LoadBlocklist))
 	config.Node.KeyRetention = cli.Read(c, "once-retention", once.DefaultRetention, cli.DurationBetween(time.Millisecond, once.MaxRetention))
 	config.Server = server.Options{
-		Listen:        cli.Read(c, "listen", flags.DefaultAddress, parseListen),
-		Drain:         cli.Read(c, "drain", 0, cli.ParseDuration),
-		Tokens:        cli.Read(c, "tokens-file", nil, loadIfNamed(server.LoadTokens)),
-		RateLimit:     max(0, cli.Read(c, "rate-limit", 0, cli.ParseRate)),
-		CodeMissLimit: cli.Read(c, "code-miss-limit", 0, cli.ParseRate),
-		AccessLog:     c.Bool("access-log"),
-		Version:       c.App.Version,
-		Log:           log,
+		Listen:         cli.Read(c, "listen", flags.DefaultAddress, parseListen),
+		Drain:          cli.Read(c, "drain", 0, cli.ParseDuration),
+		IdleTimeout:    cli.Read(c, "idle-timeout", 0, cli.DurationBetween(time.Second, 24*time.Hour)),
+		MaxHeaderBytes: cli.Read(c, "max-header-bytes", 0, parseHeaderBytes),
+		Tokens:         cli.Read(c, "tokens-file", nil, loadIfNamed(server.LoadTokens)),
+		RateLimit:      max(0, cli.Read(c, "rate-limit", 0, cli.ParseRate)),
+		CodeMissLimit:  cli.Read(c, "code-miss-limit", 0, cli.ParseRate),
+		AccessLog:      c.Bool("access-log"),
+		Version:        c.App.Version,
+		Log:            log,
 	}
 	config.Certificate, config.ReloadCertificate = flags.ReadCertificate(c, "tls")
 	if c.Err() != nil {
@@ -170,6 +174,14 @@ func parseListen(text string) (string, error) {
 		return "", fmt.Errorf("%.60q is not an address: want one such as %s, [::1]:8080 or :8080", text, flags.DefaultAddress)
 	}
 	return text, nil
+}
+
+func parseHeaderBytes(text string) (int, error) {
+	bytes, err := strconv.Atoi(text)
+	if err != nil || bytes < 4<<10 || bytes > 256<<10 {
+		return 0, fmt.Errorf("%.40q is not a size: want a number from 4096 to 262144", text)
+	}
+	return bytes, nil
 }
 
 func parseLevel(text string) (zerolog.Level, error) {

@@ -23,7 +23,7 @@ const (
 )
 
 // Counter serves the values of one tag, in rising order. It is safe for concurrent use.
-// A call asks for its context's Done channel only when it is about to wait, and keeps no context.
+// A call whose context has ended is still served from the buffer, but neither waits nor starts a fetch.
 type Counter struct {
 	name      string
 	allocator *Allocator
@@ -93,7 +93,7 @@ func (c *Counter) take(ctx context.Context, dst []Range, count int64) ([]Range, 
 		c.unlock()
 		return got, nil
 	}
-	w, wait, err := c.enqueue(count)
+	w, wait, err := c.enqueue(ctx, count)
 	c.unlock()
 	if err != nil {
 		return dst, err
@@ -146,7 +146,7 @@ func (c *Counter) unlock() {
 
 // The methods below need c.mu.
 
-func (c *Counter) enqueue(count int64) (w *waiter, wait time.Duration, err error) {
+func (c *Counter) enqueue(ctx context.Context, count int64) (w *waiter, wait time.Duration, err error) {
 	switch {
 	case c.allocator.ctx.Err() != nil:
 		return nil, 0, context.Cause(c.allocator.ctx)
@@ -158,6 +158,9 @@ func (c *Counter) enqueue(count int64) (w *waiter, wait time.Duration, err error
 		return nil, 0, c.failure
 	default:
 		wait = patienceAfterFailure
+	}
+	if ctx.Err() != nil {
+		return nil, 0, context.Cause(ctx)
 	}
 	w = &waiter{count: count, done: make(chan struct{})}
 	c.waiters = append(c.waiters, w)

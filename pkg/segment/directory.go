@@ -40,6 +40,9 @@ func (d *directory) find(ctx context.Context, a *Allocator, name string) error {
 			if d.limiter.Tokens() < 1 {
 				break
 			}
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
 			if !d.list(a, name) {
 				return context.Cause(a.ctx)
 			}

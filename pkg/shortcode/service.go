@@ -142,6 +142,9 @@ func (s *Service) Close() {
 
 // callStore bounds a call, and marks an error of the store's own as segment.ErrUnavailable.
 func callStore(ctx context.Context, call func(context.Context) error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", segment.ErrUnavailable, context.Cause(ctx))
+	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	err := call(ctx)

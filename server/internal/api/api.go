@@ -1,0 +1,85 @@
+// Package api serves firn's own routes, with a type and a file for each family of them.
+package api
+
+import (
+	"slices"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/once"
+	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
+	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server/internal/admit"
+	"github.com/firn-id/firn/server/internal/auth"
+	"github.com/firn-id/firn/server/internal/reply"
+	"github.com/firn-id/firn/server/internal/route"
+)
+
+// IDSource is package server's IDSource, which documents it.
+type IDSource interface {
+	Next() (snowflake.ID, error)
+	AppendRuns(dst []snowflake.Run, count int) ([]snowflake.Run, error)
+	Ready() error
+	Status() coordinator.Status
+	Layout() snowflake.Layout
+}
+
+// Limits are the sizes of the pools.
+type Limits struct {
+	// IDs, counters and codes each have this many streamed batches in flight.
+	Batches, LargeBatches int
+	// Counters have this many places to wait for the store. So have codes and keys together, whose store may be another.
+	StoreWaits int
+	// These bound the memory of large batches of codes, and of answers to an Idempotency-Key.
+	CodeBytes, KeyedBytes int
+}
+
+// DefaultLimits returns the limits for a node that allows so many connections.
+func DefaultLimits(connections int) Limits {
+	return Limits{Batches: 1024, LargeBatches: 128, StoreWaits: max(connections/4, 1), CodeBytes: 32 << 20, KeyedBytes: 16 << 20}
+}
+
+// Config is what the routes answer from. Counters, Codes, Keys and Misses may be nil.
+type Config struct {
+	IDs      IDSource
+	Counters *segment.Allocator
+	Codes    *shortcode.Service
+	Keys     *once.Keeper
+	// Misses is the rate of failed code look-ups, and Caller says whose they are.
+	Misses *admit.Rate
+	Caller func(*fasthttp.RequestCtx) admit.Caller
+	Limits Limits
+}
+
+// API is the families of routes.
+type API struct {
+	IDs      *IDs
+	Counters *Counters
+	Codes    *Codes
+	Keys     *Keys
+}
+
+// New gives each family its pools.
+func New(c Config) *API {
+	batches := func() reply.Batches {
+		return reply.Batches{Usual: admit.NewPool(c.Limits.Batches), Large: admit.NewPool(c.Limits.LargeBatches)}
+	}
+	counterWaits, databaseWaits := storeWaits{admit.NewPool(c.Limits.StoreWaits)}, storeWaits{admit.NewPool(c.Limits.StoreWaits)}
+	return &API{
+		IDs:      &IDs{Source: c.IDs, batches: batches()},
+		Counters: &Counters{Allocator: c.Counters, batches: batches(), waits: counterWaits},
+		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: databaseWaits, misses: c.Misses, caller: c.Caller},
+		Keys:     &Keys{Keeper: c.Keys, memory: admit.NewPool(c.Limits.KeyedBytes), waits: databaseWaits},
+	}
+}
+
+// Routes returns the routes of every family. Each is also described in openapi.json.
+func (a *API) Routes() []route.Route {
+	return slices.Concat(a.IDs.routes(a.Keys), a.Counters.routes(a.Keys), a.Codes.routes(a.Keys), a.Keys.routes(),
+		[]route.Route{{Pattern: "/openapi.json", Methods: route.Read, Access: route.Access{AnyOf: auth.Any}, Handle: serveOpenAPI}})
+}
+
+// Waiting returns how many requests of all families are waiting for a store.
+func (a *API) Waiting() int { return a.Counters.Waiting() + a.Keys.waits.Holders() }

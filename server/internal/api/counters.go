@@ -1,0 +1,133 @@
+package api
+
+import (
+	"context"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
+	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server/internal/auth"
+	"github.com/firn-id/firn/server/internal/reply"
+	"github.com/firn-id/firn/server/internal/route"
+)
+
+const (
+	seqPrefix   = "/seq/"
+	rangePrefix = "/range/"
+)
+
+var (
+	errNoCounters = reply.Errorf(errcode.NotSupported, "this node has no store for counters; start it with one")
+	errSpaceTag   = reply.Errorf(errcode.UnknownTag, "no such tag: names that start with %s are kept for code spaces; use /codes/{space}", shortcode.CounterPrefix)
+)
+
+// Counters serves tags. It has its own pools, so that a stalled store holds up nothing else.
+type Counters struct {
+	// Allocator is nil on a node without counters.
+	Allocator *segment.Allocator
+	batches   reply.Batches
+	waits     storeWaits
+}
+
+func (s *Counters) routes(keys *Keys) []route.Route {
+	access := func(prefix string) route.Access { return route.Access{AnyOf: auth.Seq, Name: route.RestAsName(prefix)} }
+	return []route.Route{
+		{Pattern: seqPrefix + "{tag}", Methods: route.Read, Access: access(seqPrefix), Handle: keys.idempotent(s.serveSeq)},
+		{Pattern: rangePrefix + "{tag}", Methods: route.Read, Access: access(rangePrefix), Handle: keys.idempotent(s.serveRange)},
+	}
+}
+
+// serveSeq must not allocate for a single value.
+func (s *Counters) serveSeq(ctx *fasthttp.RequestCtx) error {
+	shape, count, err := route.ShapeAndCount(ctx, jsonID, jsonIDs)
+	if err != nil {
+		return err
+	}
+	return s.Send(ctx, shape, route.Rest(ctx, seqPrefix), count)
+}
+
+func (s *Counters) serveRange(ctx *fasthttp.RequestCtx) error {
+	if ctx.QueryArgs().Has("count") {
+		return reply.BadRequest("a range has up to the tag's step of values and takes no count; use /seq/{tag}?count=N")
+	}
+	r, err := s.NextRange(ctx, route.Rest(ctx, rangePrefix))
+	if err != nil {
+		return err
+	}
+	if ctx.IsHead() {
+		ctx.SetContentType(reply.TypeJSON)
+		return nil
+	}
+	return reply.JSON(ctx, struct {
+		First int64 `json:"first,string"`
+		Count int64 `json:"count"`
+		Delta int64 `json:"delta"`
+	}(r))
+}
+
+func (s *Counters) find(ctx *fasthttp.RequestCtx, tag string) (counter *segment.Counter, err error) {
+	if s.Allocator == nil {
+		return nil, errNoCounters
+	}
+	// Drawing from a space's counter would use up its codes.
+	if strings.HasPrefix(tag, shortcode.CounterPrefix) {
+		return nil, errSpaceTag
+	}
+	err = s.waits.bufferFirst(ctx, func(wait context.Context) (err error) {
+		counter, err = s.Allocator.Counter(wait, tag)
+		return err
+	})
+	return counter, err
+}
+
+// Send answers with a tag's next values. For HEAD it only finds the tag.
+func (s *Counters) Send(ctx *fasthttp.RequestCtx, shape *reply.Shape, tag string, count int) error {
+	counter, err := s.find(ctx, tag)
+	switch {
+	case err != nil || ctx.IsHead():
+		return err
+	case count > 1:
+		return s.batches.Send(ctx, shape, s.values(ctx, counter), count)
+	}
+	return s.waits.bufferFirst(ctx, func(wait context.Context) error {
+		value, err := counter.Next(wait)
+		if err == nil {
+			reply.Number(ctx, shape, value)
+		}
+		return err
+	})
+}
+
+func (s *Counters) values(ctx *fasthttp.RequestCtx, counter *segment.Counter) *reply.Runs {
+	return &reply.Runs{Issue: func(dst []snowflake.Run, count int) ([]snowflake.Run, error) {
+		err := s.waits.bufferFirst(ctx, func(wait context.Context) error {
+			var few [2]segment.Range
+			ranges, err := counter.AppendRanges(wait, few[:0], count)
+			for _, r := range ranges {
+				dst = append(dst, snowflake.Run{First: snowflake.ID(r.First), Count: int(r.Count), Step: r.Delta})
+			}
+			return err
+		})
+		return dst, err
+	}}
+}
+
+// NextRange takes a range for the client to serve. For HEAD it only finds the tag.
+func (s *Counters) NextRange(ctx *fasthttp.RequestCtx, tag string) (r segment.Range, err error) {
+	counter, err := s.find(ctx, tag)
+	if err != nil || ctx.IsHead() {
+		return r, err
+	}
+	err = s.waits.bufferFirst(ctx, func(wait context.Context) (err error) {
+		r, err = counter.NextRange(wait)
+		return err
+	})
+	return r, err
+}
+
+// Waiting returns how many requests are waiting for the store.
+func (s *Counters) Waiting() int { return s.waits.Holders() }

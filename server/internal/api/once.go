@@ -1,0 +1,117 @@
+package api
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/pkg/once"
+	"github.com/firn-id/firn/server/internal/admit"
+	"github.com/firn-id/firn/server/internal/auth"
+	"github.com/firn-id/firn/server/internal/reply"
+	"github.com/firn-id/firn/server/internal/route"
+)
+
+const (
+	oncePrefix = "/once/"
+	// ownScopePrefix starts the scopes that firn keeps for itself, which /once cannot reach.
+	ownScopePrefix = "firn."
+	defaultHold    = 30 * time.Second
+)
+
+var (
+	errNoLedger = reply.Errorf(errcode.NotSupported, "this node has no database for idempotency keys; start it with one")
+	errNotText  = reply.Errorf(errcode.NotText, "what is stored is not UTF-8, which JSON cannot carry; read it with the Go package that wrote it")
+)
+
+// Keys serves /once and the Idempotency-Key header.
+type Keys struct {
+	// Keeper is nil on a node without a ledger.
+	Keeper *once.Keeper
+	// Replays counts the answers repeated for an Idempotency-Key.
+	Replays atomic.Int64
+
+	memory *admit.Pool // for recorded answers in flight
+	waits  storeWaits
+}
+
+func (s *Keys) routes() []route.Route {
+	return []route.Route{{
+		Pattern: oncePrefix + "{scope}/{key}", Methods: []string{fasthttp.MethodPost, fasthttp.MethodPut, fasthttp.MethodDelete},
+		Access: route.Access{AnyOf: auth.Once, Name: route.FirstAsName(oncePrefix)}, Handle: s.serveOnce,
+	}}
+}
+
+type claimReport struct {
+	State  string  `json:"state"`
+	Token  string  `json:"token,omitempty"`
+	Result *string `json:"result,omitempty"`
+}
+
+func (s *Keys) serveOnce(ctx *fasthttp.RequestCtx) error {
+	if s.Keeper == nil {
+		return errNoLedger
+	}
+	key, err := onceKey(ctx)
+	if err != nil {
+		return err
+	}
+	return s.waits.withSlot(ctx, func(wait context.Context) error {
+		if ctx.IsPost() {
+			return s.claim(wait, ctx, key)
+		}
+		return s.endClaim(wait, ctx, key)
+	})
+}
+
+// onceKey is the one place that turns a request to /once into a key of the ledger.
+func onceKey(ctx *fasthttp.RequestCtx) (once.Key, error) {
+	scope, name, err := route.FirstAndRest(ctx, oncePrefix)
+	if strings.HasPrefix(scope, ownScopePrefix) {
+		return once.Key{}, reply.BadRequest("scope %.40q: those that start with %q are firn's own; choose another", scope, ownScopePrefix)
+	}
+	return once.Key{Scope: scope, Name: name}, err
+}
+
+func (s *Keys) claim(wait context.Context, ctx *fasthttp.RequestCtx, key once.Key) error {
+	hold, err := route.Duration(ctx, "hold", defaultHold)
+	if err != nil {
+		return err
+	}
+	outcome, err := s.Keeper.Claim(wait, key, "", hold)
+	switch {
+	case err != nil:
+		return err
+	case outcome.State == once.Claimed:
+		ctx.SetStatusCode(fasthttp.StatusCreated)
+		return reply.JSON(ctx, claimReport{State: "claimed", Token: outcome.Token})
+	case outcome.State == once.Held:
+		const message = "another caller holds the key; ask again for its result, or to take over when the hold lapses"
+		return &reply.Error{Code: errcode.KeyHeld, Message: message, RetryAfter: max(outcome.HoldLeft, time.Second)}
+	case !utf8.Valid(outcome.Result):
+		return errNotText
+	}
+	return reply.JSON(ctx, claimReport{State: "done", Result: new(string(outcome.Result))})
+}
+
+// endClaim finishes the claim for PUT, and gives it up for DELETE.
+func (s *Keys) endClaim(wait context.Context, ctx *fasthttp.RequestCtx, key once.Key) error {
+	token, _, err := route.Param(ctx, "token")
+	if err != nil {
+		return err
+	}
+	ctx.SetStatusCode(fasthttp.StatusNoContent)
+	if ctx.IsDelete() {
+		return s.Keeper.Abandon(wait, key, string(token))
+	}
+	result, err := route.TextBody(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Keeper.Finish(wait, key, string(token), result)
+}

@@ -1,0 +1,90 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/firn-id/firn/pkg/shortcode"
+	"github.com/firn-id/firn/server/internal/reply"
+)
+
+// listedSpaces is how many code spaces /status describes.
+const listedSpaces = 50
+
+// codesReport is the part of /status on code spaces. Its size does not grow with their number.
+type codesReport struct {
+	Spaces  int `json:"spaces"`
+	Crowded int `json:"crowded"`
+	// Top has the fullest spaces.
+	Top        []spaceReport `json:"top"`
+	AgeSeconds *int64        `json:"ageSeconds,omitempty"` // nil until the store has been read
+	Error      *reply.Error  `json:"error,omitempty"`
+}
+
+type spaceReport struct {
+	Name     string         `json:"name"`
+	Kind     shortcode.Kind `json:"kind"`
+	Length   int            `json:"length"`
+	Reserved int64          `json:"reserved,string"`
+	Capacity string         `json:"capacity"`
+	Share    float64        `json:"share"`
+	Crowded  bool           `json:"crowded"`
+}
+
+// reportCodes returns nil if the node has no codes.
+func (m *Monitor) reportCodes() *codesReport {
+	if m.API.Codes.Service == nil {
+		return nil
+	}
+	last := m.spaces.get(m.MaxAge, m.readSpaces)
+	report := last.value
+	if last.at.IsZero() {
+		report.Top = []spaceReport{}
+	} else {
+		report.AgeSeconds = new(last.ageSeconds())
+	}
+	if failure, ok := errors.AsType[*reply.Error](last.err); ok {
+		report.Error = failure
+	}
+	return &report
+}
+
+func (m *Monitor) readSpaces(ctx context.Context) (codesReport, error) {
+	usages, err := m.API.Codes.Service.Usage(ctx)
+	report := summarise(usages)
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case len(usages) > 0:
+		report.Error, err = m.explainReading(err), nil // a damaged space does not hide the others
+	default:
+		err = m.explainReading(err)
+	}
+	return report, err
+}
+
+// explainReading adds no line to the log for an outage that the node is reporting already.
+func (m *Monitor) explainReading(err error) *reply.Error {
+	if answer := reply.Known(err); answer != nil && !m.API.IDs.Source.Status().StoreConnected {
+		return answer
+	}
+	return m.Router.Errors.Explain(err)
+}
+
+func summarise(usages []shortcode.Usage) codesReport {
+	report := codesReport{Spaces: len(usages), Top: []spaceReport{}}
+	slices.SortStableFunc(usages, func(a, b shortcode.Usage) int { return cmp.Compare(b.Share(), a.Share()) })
+	for _, usage := range usages {
+		crowded := usage.Share() >= shortcode.CrowdedShare
+		if crowded {
+			report.Crowded++
+		}
+		if len(report.Top) < listedSpaces {
+			capacity := strconv.FormatUint(uint64(usage.Format.MaxNumber())+1, 10)
+			report.Top = append(report.Top, spaceReport{usage.Name, usage.Kind, usage.Format.Length, usage.Reserved, capacity, usage.Share(), crowded})
+		}
+	}
+	return report
+}
