@@ -40,6 +40,7 @@ func TestSecurity(t *testing.T) {
 	t.Run("stray records", func(t *testing.T) { testStrayRecords(t, server) })
 	t.Run("ACLs change", func(t *testing.T) { testACLsChange(t, server) })
 	t.Run("TLS", func(t *testing.T) { testTLS(t, z) })
+	t.Run("addresses of a name", func(t *testing.T) { testAddressesOfAName(t, z) })
 }
 
 func openWith(tb testing.TB, config Config) *Store {

@@ -5,21 +5,24 @@ import (
 	"crypto/tls"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/firn-id/firn/coordinator/internal/dial"
 )
 
-// headStart is how long one server is tried alone before the next joins the race.
-const headStart = 150 * time.Millisecond
+var sessionRace = dial.Race[*session]{HeadStart: 150 * time.Millisecond, Discard: func(s *session) { s.end(errClosed) }}
 
 // connector keeps at most one session, and opens another when a caller finds that it has ended.
 // It never retries by itself, so an outage costs only what the callers' own retries cost.
 type connector struct {
 	servers []string
+	lookUp  func(ctx context.Context, host string) (ips []string, err error)
 	access  *access
 	tls     *tls.Config
 	log     zerolog.Logger
@@ -38,7 +41,7 @@ type attempt struct {
 }
 
 func newConnector(servers []string, access *access, config Config) *connector {
-	c := &connector{servers: servers, access: access, tls: config.TLS.Clone(), log: config.Log}
+	c := &connector{servers: servers, lookUp: net.DefaultResolver.LookupHost, access: access, tls: config.TLS.Clone(), log: config.Log}
 	c.life, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -81,60 +84,41 @@ func (a *attempt) spent() bool {
 	}
 }
 
-// race tries the servers in random order and keeps the first session to open. The next server is
-// tried as soon as one fails or has had its head start, so a frozen one delays nobody for long.
+// race tries the servers in random order and keeps the first session to open.
 func (c *connector) race() (*session, error) {
-	ctx, cancel := context.WithCancel(c.life)
-	defer cancel()
-	var (
-		racers   sync.WaitGroup
-		decided  sync.Once
-		winner   *session
-		failures = make([]error, len(c.servers))
-	)
-	for _, i := range rand.Perm(len(c.servers)) {
-		if ctx.Err() != nil {
-			break
-		}
-		finished := make(chan struct{})
-		racers.Go(func() {
-			defer close(finished)
-			s, err := c.openSession(ctx, c.servers[i])
-			if failures[i] = err; err != nil {
-				return
-			}
-			decided.Do(func() { winner = s })
-			cancel()
-			if s != winner {
-				s.end(errClosed)
-			}
-		})
-		select {
-		case <-finished:
-		case <-time.After(headStart):
-		}
-	}
-	racers.Wait()
+	servers := shuffled(c.servers)
+	winner, err := sessionRace.First(c.life, servers, func(ctx context.Context, i int) (*session, error) {
+		return c.raceAddresses(ctx, servers[i])
+	})
 	switch {
-	case winner != nil:
+	case err == nil:
 		c.log.Debug().Str("server", winner.server).Msg("connected to ZooKeeper")
 		return winner, nil
 	case c.life.Err() != nil:
 		return nil, errClosed
 	}
-	return nil, c.unreachable(failures)
+	return nil, fmt.Errorf("no ZooKeeper server answers at %w", err)
 }
 
-// unreachable puts every server's failure on one line, giving a cause that all share only once.
-func (c *connector) unreachable(failures []error) error {
-	if !slices.ContainsFunc(failures, func(err error) bool { return err.Error() != failures[0].Error() }) {
-		return fmt.Errorf("no ZooKeeper server answers at %s: %w", strings.Join(c.servers, ","), failures[0])
+// raceAddresses tries every address that a server's name has now, as one name may stand for a whole ensemble.
+func (c *connector) raceAddresses(ctx context.Context, server string) (*session, error) {
+	host, port, _ := net.SplitHostPort(server) // the config was checked
+	lookUpCtx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	ips, err := c.lookUp(lookUpCtx, host)
+	if err != nil {
+		return nil, dialCause(err)
 	}
-	causes := make([]string, len(failures))
-	for i, err := range failures {
-		causes[i] = fmt.Sprintf("%s: %v", c.servers[i], err)
-	}
-	return fmt.Errorf("no ZooKeeper server answers at %s", strings.Join(causes, "; "))
+	ips = shuffled(ips)
+	return sessionRace.FirstOrOnly(ctx, ips, func(ctx context.Context, i int) (*session, error) {
+		return c.openSession(ctx, server, net.JoinHostPort(ips[i], port))
+	})
+}
+
+func shuffled(list []string) []string {
+	list = slices.Clone(list)
+	rand.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+	return list
 }
 
 func (c *connector) close() {

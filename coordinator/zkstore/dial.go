@@ -12,11 +12,10 @@ import (
 
 var errTLSHungUp = errors.New("it closed the connection (is this its secureClientPort, and does it want a client certificate?)")
 
-// dial returns a TCP connection, and the stream to talk on: the same, or TLS over it. Closing the
+// connect returns a TCP connection, and the stream to talk on: the same, or TLS over it. Closing the
 // former never waits for the server.
-func dial(ctx context.Context, server string, config *tls.Config) (tcp, stream net.Conn, err error) {
-	// Dialling by name resolves it afresh each time.
-	tcp, err = new(net.Dialer).DialContext(ctx, "tcp", server)
+func connect(ctx context.Context, server, address string, config *tls.Config) (tcp, stream net.Conn, err error) {
+	tcp, err = new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, nil, dialCause(err)
 	}
@@ -25,7 +24,7 @@ func dial(ctx context.Context, server string, config *tls.Config) (tcp, stream n
 	}
 	if config.ServerName == "" {
 		config = config.Clone()
-		config.ServerName, _, _ = net.SplitHostPort(server) // it has just been dialled
+		config.ServerName, _, _ = net.SplitHostPort(server) // the config was checked
 	}
 	secured := tls.Client(tcp, config)
 	if err = secured.HandshakeContext(ctx); err == nil {

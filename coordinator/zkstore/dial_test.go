@@ -1,6 +1,7 @@
 package zkstore
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/binary"
@@ -46,6 +47,24 @@ func testTLS(t *testing.T, z *storetest.ZooKeeper) {
 		if err == nil || !strings.Contains(err.Error(), test.want) || errors.Is(err, coordinator.ErrIncompatible) {
 			t.Errorf("%s: got %v, want an outage that says %q", name, err, test.want)
 		}
+	}
+}
+
+// testAddressesOfAName gives one name to the server, to two that are frozen and to one that is down.
+func testAddressesOfAName(t *testing.T, z *storetest.ZooKeeper) {
+	_, port, _ := net.SplitHostPort(z.Addr())
+	for _, ip := range []string{"127.0.0.2", "127.0.0.3"} {
+		frozen, err := net.Listen("tcp", net.JoinHostPort(ip, port))
+		check(t, err)
+		defer frozen.Close()
+	}
+	for range 3 { // the order is random
+		s := openWith(t, Config{Servers: "localhost:" + port})
+		s.connector.lookUp = func(context.Context, string) ([]string, error) {
+			return []string{"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.1"}, nil
+		}
+		_, err := s.connector.session(t.Context())
+		check(t, err)
 	}
 }
 

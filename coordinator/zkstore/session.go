@@ -53,11 +53,11 @@ type session struct {
 	closed chan struct{} // the socket is closed
 }
 
-// openSession connects to one server and authenticates. Its context bounds the opening only.
-func (c *connector) openSession(ctx context.Context, server string) (*session, error) {
+// openSession connects to one address of a server and authenticates. Its context bounds the opening only.
+func (c *connector) openSession(ctx context.Context, server, address string) (*session, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
 	defer cancel()
-	tcp, stream, err := dial(ctx, server, c.tls)
+	tcp, stream, err := connect(ctx, server, address, c.tls)
 	if err != nil {
 		return nil, err
 	}
