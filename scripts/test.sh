@@ -13,6 +13,7 @@ source scripts/lib/common.sh
 packages=(
 	gcc libc6-dev # the race detector links through cgo
 	zookeeper mariadb-server postgresql redis-server
+	pgbouncer redis-sentinel
 	rsync sqlite3 libfaketime # for backups, and to step a database's clock
 	chromium   # runs the status page
 	prometheus # its promtool checks the alert rules

@@ -45,6 +45,8 @@ const (
 	lostRace
 	missingTable
 	denied
+	// readOnly means that the server takes no writes, as after it was demoted. Nothing was committed.
+	readOnly
 	// unsupported means that the server lacks a function, or will not run it as it is set up.
 	unsupported
 )

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"errors"
+	"math"
 	"net"
 	"net/url"
 	"strconv"
@@ -44,8 +45,12 @@ var mysqlFailures = map[uint16]failure{
 	1213: lostRace, // deadlock
 	1412: lostRace, // the table's definition has changed
 	1146: missingTable,
-	1142: denied, // on a table
-	1143: denied, // on a column
+	1142: denied,   // on a table
+	1143: denied,   // on a column
+	1290: readOnly, // read_only or super_read_only
+	1792: readOnly, // the transaction
+	1836: readOnly, // innodb_read_only
+	3989: readOnly, // the database
 }
 
 // mysqlIncarnation tells another server by its ID, and a restored dump by when firn_schema was
@@ -63,11 +68,18 @@ const mysqlCreationTime = "/*M! SET STATEMENT time_zone = '+00:00' FOR */ " +
 	"WHERE table_schema = DATABASE() AND table_name = 'firn_schema' AND engine IS NOT NULL"
 
 func openMySQL(address *url.URL) (*Store, error) {
-	if address.Hostname() == "" {
+	if !isDatabaseName(databaseOf(address)) {
+		return nil, errNoDatabase
+	}
+	if strings.Contains(address.Host, ",") {
+		return nil, errors.New("a MySQL URL takes one host")
+	}
+	host, err := url.PathUnescape(address.Hostname())
+	if err != nil || host == "" {
 		return nil, errors.New("it names no host")
 	}
 	config := mysql.NewConfig()
-	config.Net, config.Addr = "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "3306"))
+	config.Net, config.Addr = "tcp", net.JoinHostPort(host, cmp.Or(address.Port(), "3306"))
 	config.DBName, config.User = databaseOf(address), address.User.Username()
 	config.Passwd, _ = address.User.Password()
 	settings := map[string]*string{"user": &config.User, "password": &config.Passwd, "tls": &config.TLSConfig}
@@ -80,12 +92,15 @@ func openMySQL(address *url.URL) (*Store, error) {
 	config.Timeout, config.ReadTimeout, config.WriteTimeout = connectTimeout, maxWait, maxWait
 	config.Logger = &mysql.NopLogger{}
 	config.InterpolateParams = true // one round trip for a statement instead of two
-	config.RejectReadOnly = true    // drops connections to a primary that was demoted
 	config.Params = map[string]string{
 		"innodb_lock_wait_timeout": strconv.Itoa(lockTimeoutSeconds),
 		"lock_wait_timeout":        strconv.Itoa(lockTimeoutSeconds),
 		// MySQL has no such limit for transactions alone, so idle connections end too.
 		"wait_timeout": strconv.Itoa(silenceTimeoutSeconds),
+		// Limits that are meant for people at a prompt would refuse firn's statements, or cut its lists short.
+		"sql_safe_updates": "0",
+		"sql_big_selects":  "1",
+		"sql_select_limit": strconv.FormatUint(math.MaxUint64, 10),
 	}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {

@@ -22,7 +22,8 @@ const (
 // starts with postgres:// or postgresql://. It connects on first use, and again whenever it must.
 //
 // A MySQL URL takes the parameters user, password and tls (true, false, skip-verify or preferred).
-// A PostgreSQL URL takes libpq's. Neither errors nor [Store.Address] show a password.
+// A PostgreSQL URL takes libpq's, and may list several hosts. Neither errors nor
+// [Store.Address] show a password.
 func Open(address string) (*Store, error) {
 	store, err := openServer(address)
 	if err != nil {
@@ -37,25 +38,18 @@ func Open(address string) (*Store, error) {
 
 // openServer never quotes the URL or a parser's error: in a malformed URL, any part may be the password.
 func openServer(address string) (*Store, error) {
-	parsed, err := url.Parse(address)
-	if err == nil {
-		_, err = url.ParseQuery(parsed.RawQuery)
+	parsed, err := parseURL(address)
+	if err != nil {
+		return nil, err
 	}
-	// An @ past the host, or a #, shows that a password's punctuation has cut the URL in the wrong place.
-	if err != nil || parsed.Opaque != "" || strings.Contains(address, "#") || strings.Contains(parsed.EscapedPath()+parsed.RawQuery, "@") {
-		return nil, errors.New("want scheme://user:password@host:port/database, with punctuation in the password percent-encoded")
+	switch parsed.Scheme {
+	case "mysql":
+		return openMySQL(parsed)
+	case "postgres", "postgresql":
+		return openPostgres(parsed)
 	}
-	open := map[string]func(*url.URL) (*Store, error){"mysql": openMySQL, "postgres": openPostgres, "postgresql": openPostgres}[parsed.Scheme]
-	if open == nil {
-		return nil, errors.New("it must start with mysql:// or postgres://")
-	}
-	if name := databaseOf(parsed); name == "" || strings.ContainsAny(name, "/&;=") {
-		return nil, errors.New("name one database after the host, as in host:port/firn, and put a ? before any parameters")
-	}
-	return open(parsed)
+	return nil, errors.New("it must start with mysql:// or postgres://")
 }
-
-func databaseOf(address *url.URL) string { return strings.TrimPrefix(address.Path, "/") }
 
 func serverStore(db *sql.DB, d *dialect, address url.URL) *Store {
 	address.Host = strings.ToLower(address.Host)

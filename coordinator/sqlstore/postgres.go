@@ -1,18 +1,11 @@
 package sqlstore
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // postgresBegin takes one round trip, and its settings end with the transaction, as a pooler needs.
@@ -51,6 +44,7 @@ var postgresFailures = map[string]failure{
 	"55P03": lostRace, // lock timeout
 	"42P01": missingTable,
 	"42501": denied,
+	"25006": readOnly,
 	"0A000": unsupported, // feature not supported
 	"42883": unsupported, // no such function
 	"55000": unsupported, // not with this wal_level, on some managed servers
@@ -73,24 +67,4 @@ var postgresIncarnation = incarnationDialect{
 		},
 		{label: "table", sql: "tableoid"},
 	},
-}
-
-func openPostgres(address *url.URL) (*Store, error) {
-	config, err := pgx.ParseConfig(address.String())
-	if err != nil {
-		return nil, errors.New("check its port, its parameters (such as sslmode) and the files that they name, and the PG* environment variables")
-	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-
-	hosts := []string{net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))}
-	for _, fallback := range config.Fallbacks {
-		hosts = append(hosts, net.JoinHostPort(fallback.Host, strconv.Itoa(int(fallback.Port))))
-	}
-	slices.Sort(hosts)
-	public := url.URL{Scheme: "postgres", Host: strings.Join(slices.Compact(hosts), ","), Path: "/" + config.Database}
-	// Another schema is another store.
-	if schemas := config.RuntimeParams["search_path"]; schemas != "" {
-		public.RawQuery = url.Values{"search_path": {schemas}}.Encode()
-	}
-	return serverStore(stdlib.OpenDB(*config), postgresDialect, public), nil
 }

@@ -171,6 +171,9 @@ func TestPostgresState(t *testing.T) {
 		_, risks := describe(t, limited)
 		wantText(t, risks, "its system identifier", "its timeline", "set synchronous_standby_names")
 	})
+	t.Run("PgBouncer", func(t *testing.T) { testPgBouncer(t, server) })
+	t.Run("libpq's parameters", func(t *testing.T) { testLibpqParameters(t, server) })
+	t.Run("several hosts", func(t *testing.T) { testSeveralHosts(t, server) })
 	t.Run("incarnation", func(t *testing.T) {
 		testIncarnation(t, server, openURL(t, server.NewURL(t)),
 			"ALTER TABLE firn_schema RENAME TO old; CREATE TABLE firn_schema AS TABLE old; DROP TABLE old")
@@ -204,6 +207,9 @@ func TestMySQLState(t *testing.T) {
 			testNoTable(t, admin, asUser(t, address, user), grant+"firn_state TO "+user)
 		}
 	})
+	t.Run("safe updates", func(t *testing.T) { testSafeUpdates(t, server) })
+	t.Run("read-only", func(t *testing.T) { testReadOnlyMySQL(t, server) })
+	t.Run("MyISAM", func(t *testing.T) { testMyISAM(t, server) })
 	t.Run("another server", func(t *testing.T) {
 		address := server.NewURL(t)
 		s := openURL(t, address)

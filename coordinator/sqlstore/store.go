@@ -16,6 +16,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/firn-id/firn/coordinator"
@@ -34,6 +35,8 @@ type Store struct {
 	file    *sqliteFile // nil for a database server
 	address string
 	probe   atomic.Pointer[incarnationProbe]
+	// enginesChecked has the time when each of MySQL's tables, by name, was last seen to have transactions.
+	enginesChecked sync.Map
 }
 
 var _ coordinator.NumberedStore = (*Store)(nil)

@@ -106,6 +106,11 @@ func (t *transaction) discard() {
 // transact runs body in a transaction on tables of the known schema, creating those that are
 // missing. The body may run more than once. Unless it only reads, the context's guard must hold.
 func (s *Store) transact(ctx context.Context, needed tables, access access, body func(*transaction) error) error {
+	if access != reading {
+		if err := s.checkEngines(ctx, needed); err != nil {
+			return s.explain(err)
+		}
+	}
 	if guard, ok := base.GuardOf(ctx); ok && access != reading {
 		return s.explain(s.commitGuarded(ctx, guard, needed, access, body))
 	}
@@ -127,7 +132,7 @@ func (s *Store) create(ctx context.Context, needed tables) error {
 	if err := s.commit(ctx, writing, needed.create); err != nil {
 		return fmt.Errorf("%w: %w", errCannotCreate, err)
 	}
-	return nil
+	return s.checkEngines(ctx, needed) // a server may put another engine in place of the one asked for
 }
 
 // refusal carries an answer that is no failure of the store, and so needs no address.
@@ -168,37 +173,59 @@ func (s *Store) explain(err error) error {
 		return nil
 	case s.dialect.failed(err, denied):
 		return fmt.Errorf("%s: %w; grant this user SELECT, INSERT, UPDATE and DELETE, and CREATE until the tables exist", s.address, err)
+	case s.dialect.failed(err, readOnly):
+		return fmt.Errorf("%s: %w; %w", s.address, err, errStandby)
 	}
 	return fmt.Errorf("%s: %w", s.address, err)
 }
 
+// commit runs body in a transaction, and again if it loses a race or meets a read-only server.
 func (s *Store) commit(ctx context.Context, access access, body func(*transaction) error) error {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	return s.retryRaces(ctx, func() error {
-		t, err := s.begin(ctx, access)
-		if err != nil {
-			return err
+	try := func() error { return s.commitOnce(ctx, access, body) }
+	err := s.retryRaces(ctx, try)
+	if s.isReadOnly(err) && ctx.Err() == nil {
+		s.closeIdleConnections() // a new one may reach the new primary
+		err = s.retryRaces(ctx, try)
+	}
+	return err
+}
+
+func (s *Store) commitOnce(ctx context.Context, access access, body func(*transaction) error) (err error) {
+	t, err := s.begin(ctx, access)
+	if err != nil {
+		if errors.Is(err, context.DeadlineExceeded) {
+			s.closeIdleConnections() // if their server is frozen, each would use up another call
 		}
-		committed := false
-		defer func() {
-			if !committed {
-				if _, err := t.conn.ExecContext(t.ctx, "ROLLBACK"); err != nil {
-					t.discard()
-				}
+		return err
+	}
+	committed := false
+	defer func() {
+		if !committed {
+			if _, failure := t.conn.ExecContext(t.ctx, "ROLLBACK"); failure != nil || s.isReadOnly(err) {
+				t.discard()
 			}
-			_ = t.conn.Close() // only returns it to the pool
-		}()
-		if err := body(t); err != nil && t.err == nil {
-			if errors.Is(err, errStandby) {
-				t.discard() // a new connection may reach the primary
-			}
-			return err
 		}
-		t.exec("COMMIT")
-		committed = t.err == nil
-		return t.err
-	})
+		_ = t.conn.Close() // only returns it to the pool
+	}()
+	if err := body(t); err != nil && t.err == nil {
+		return err
+	}
+	t.exec("COMMIT")
+	committed = t.err == nil
+	return t.err
+}
+
+func (s *Store) isReadOnly(err error) bool {
+	return errors.Is(err, errStandby) || s.dialect.failed(err, readOnly)
+}
+
+func (s *Store) closeIdleConnections() {
+	if !s.dialect.local {
+		s.db.SetMaxIdleConns(0)
+		s.db.SetMaxIdleConns(maxConnections)
+	}
 }
 
 // begin passes over the pooled connections that a restart of the server has left dead.

@@ -41,10 +41,12 @@ type engine struct {
 	name string
 	// program finds the server's executable.
 	program func() (string, error)
-	// install prepares the data folder.
+	// install, unless nil, prepares the data folder.
 	install func(d *Database, program string) error
-	command func(d *Database, program string) *exec.Cmd
-	ping    func(ctx context.Context, d *Database) error
+	// configure, unless nil, writes what must be in a file, before each start.
+	configure func(d *Database) error
+	command   func(d *Database, program string) *exec.Cmd
+	ping      func(ctx context.Context, d *Database) error
 	// create makes the empty database of a number, from 1 up, and returns its URL.
 	create func(ctx context.Context, d *Database, number int64) (string, error)
 	// connect is nil unless the server speaks SQL.
@@ -67,7 +69,10 @@ func setUp(d *Database, install func(d *Database, program string) error) (*Datab
 	if d.dir, err = os.MkdirTemp("", "firn-"+e.name+"-"); err != nil {
 		return nil, err
 	}
-	if err = install(d, program); err == nil {
+	if install != nil {
+		err = install(d, program)
+	}
+	if err == nil {
 		err = d.startOnFreePort()
 	}
 	if err != nil {
@@ -128,6 +133,11 @@ func (d *Database) Start() error {
 		program, err := d.engine.program()
 		if err != nil {
 			return err
+		}
+		if d.engine.configure != nil {
+			if err := d.engine.configure(d); err != nil {
+				return err
+			}
 		}
 		cmd := d.engine.command(d, program)
 		if d.fakesClock {

@@ -54,16 +54,22 @@ var postgresEngine = &engine{
 }
 
 func installPostgres(d *Database, program string) error {
-	passwordFile := filepath.Join(d.dir, "password")
-	err := os.WriteFile(passwordFile, []byte(d.password), 0o600)
-	if os.Geteuid() == 0 {
-		err = errors.Join(err, os.Chown(d.dir, nobody, nobody), os.Chown(passwordFile, nobody, nobody))
-	}
+	passwordFile, err := d.writeUnprivileged("password", d.password)
 	if err != nil {
 		return err
 	}
 	return d.runTool(unprivileged(d, filepath.Join(filepath.Dir(program), "initdb"), "--pgdata", d.dataDir(),
 		"--username=firn", "--pwfile", passwordFile, "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync"))
+}
+
+// writeUnprivileged writes a file in d's folder, and gives both to the user of [unprivileged].
+func (d *Database) writeUnprivileged(name, text string) (path string, err error) {
+	path = filepath.Join(d.dir, name)
+	err = os.WriteFile(path, []byte(text), 0o600)
+	if os.Geteuid() == 0 {
+		err = errors.Join(err, os.Chown(d.dir, nobody, nobody), os.Chown(path, nobody, nobody))
+	}
+	return path, err
 }
 
 // postgresClient prepares a program such as psql, of the server's version, to log in to d.
