@@ -149,16 +149,15 @@ Examples:
   FIRN_TO_DB=postgres://firn:password@db/firn firn store move
   firn store move --zk zk1:2181 --to-db redis://cache:6379/0
   firn store move --zk zk1:2181 --db mysql://firn@old/firn --to-zk zk1:2181 --to-db mysql://firn@new/firn`,
-		Flags: slices.Concat(flags.Stores(), flags.ZooKeeper("to-"), []cli.Flag{
-			cli.ValueFlag("to-db", "", "the `URL` of the new database"),
-			flags.FailoverGrace(),
-		}),
+		Flags: slices.Concat(flags.Stores(), flags.ZooKeeper("to-"), flags.Database("to-db", "the `URL` of the new database"),
+			[]cli.Flag{flags.FailoverGrace()}),
 		Action: moveStores,
 	}
 }
 
 func moveStores(c *cli.Context) error {
-	to := cluster.Config{ZooKeeper: flags.ReadZooKeeper(c, "to-"), Database: flags.ReadDatabase(c, "to-db")}
+	to := cluster.Config{ZooKeeper: flags.ReadZooKeeper(c, "to-")}
+	to.Database, to.DatabaseTLS = flags.ReadDatabaseAndTLS(c, "to-db")
 	if !c.IsSet("to-zk") && !c.IsSet("to-db") {
 		c.Refuse(errors.New("store move needs --to-zk, --to-db or both, with the stores that the nodes will have"))
 	}

@@ -163,3 +163,31 @@ func TestAUserWhoMayCreateNoTableIsServedUnprotectedUntilTheyMay(t *testing.T) {
 	_, err = orders.AppendRanges(ctx, nil, 1000)
 	e.must(err)
 }
+
+func TestAFailoverBySentinelRepeatsNoValue(t *testing.T) {
+	t.Parallel()
+	e, primary, ctx := embedder{T: t}, storetest.NewRedis(t), t.Context()
+	replica, err := primary.StartReplica()
+	e.must(err)
+	defer replica.Close()
+	sentinel := storetest.NewSentinel(t, primary)
+	e = embed(t, sentinel.URL(t, primary.NewURL(t)), shortGrace(t))
+	e.must(e.stores.Catalog().CreateTag(ctx, segment.Tag{Name: "invoices", Next: 1, Step: 1, Delta: 1, Strict: true}))
+	invoices, err := e.Counters.Counter(ctx, "invoices")
+	e.must(err)
+	e.must(errors.Join(replica.CatchUp(), sentinel.AwaitReplica()))
+
+	replica.Cut()
+	lost, err := invoices.Next(ctx)
+	e.must(err)
+	primary.Kill()
+	e.must(sentinel.Failover())
+	var next int64
+	storetest.Eventually(t, "the counter serves again", func() bool {
+		next, err = invoices.Next(ctx)
+		return err == nil
+	})
+	if fence := e.Fences()[0]; next <= lost || fence.Raised == 0 {
+		t.Errorf("%d came after %d, with the fence %+v", next, lost, fence)
+	}
+}

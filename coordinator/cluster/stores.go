@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"strings"
@@ -23,8 +24,10 @@ type Config struct {
 	// ZooKeeper is used if it has Servers. Its Log is not.
 	ZooKeeper zkstore.Config
 	// Database is empty, or a URL that starts with mysql://, postgres://, postgresql://, redis://,
-	// rediss:// or sqlite://. What follows sqlite:// is the path of a file.
+	// rediss://, redis+sentinel://, rediss+sentinel:// or sqlite://. What follows sqlite:// is the path of a file.
 	Database string
+	// DatabaseTLS, unless nil, secures every connection to the database. See [sqlstore.OpenTLS] and [redisstore.OpenTLS].
+	DatabaseTLS *tls.Config
 	// DataDir, unless empty, is a folder where a node may have run with the embedded store. The Catalog
 	// refuses to create anew on a server the tags and code spaces that are still there.
 	DataDir string
@@ -50,17 +53,23 @@ type database interface {
 }
 
 // schemes opens a database by the scheme of its URL. None of them waits for a server.
-var schemes = map[string]func(url string) (database, error){
-	"mysql": opener(sqlstore.Open), "postgres": opener(sqlstore.Open), "postgresql": opener(sqlstore.Open),
-	"redis": opener(redisstore.Open), "rediss": opener(redisstore.Open),
-	"sqlite": opener(func(url string) (*sqlstore.Store, error) {
-		return sqlstore.OpenSQLite(strings.TrimPrefix(url, "sqlite://"))
-	}),
+var schemes = map[string]func(url string, config *tls.Config) (database, error){
+	"mysql": opener(sqlstore.OpenTLS), "postgres": opener(sqlstore.OpenTLS), "postgresql": opener(sqlstore.OpenTLS),
+	"redis": opener(redisstore.OpenTLS), "rediss": opener(redisstore.OpenTLS),
+	"redis+sentinel": opener(redisstore.OpenTLS), "rediss+sentinel": opener(redisstore.OpenTLS),
+	"sqlite": opener(openSQLite),
 }
 
-func opener[S database](open func(string) (S, error)) func(string) (database, error) {
-	return func(url string) (database, error) {
-		opened, err := open(url)
+func openSQLite(url string, config *tls.Config) (*sqlstore.Store, error) {
+	if config != nil {
+		return nil, errors.New("SQLite is a file, and has no TLS")
+	}
+	return sqlstore.OpenSQLite(strings.TrimPrefix(url, "sqlite://"))
+}
+
+func opener[S database](open func(string, *tls.Config) (S, error)) func(string, *tls.Config) (database, error) {
+	return func(url string, config *tls.Config) (database, error) {
+		opened, err := open(url, config)
 		if err != nil {
 			return nil, err
 		}
@@ -69,12 +78,15 @@ func opener[S database](open func(string) (S, error)) func(string) (database, er
 }
 
 // openDatabase leaves the URL out of its errors, as it may hold a password.
-func openDatabase(url string) (database, error) {
+func openDatabase(url string, config *tls.Config) (database, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
+	if strings.HasPrefix(scheme, "jdbc:") {
+		scheme = "mysql" // sqlstore refuses the URL, and says what to write
+	}
 	if schemes[scheme] == nil || rest == "" {
 		return nil, errors.New("want a URL such as mysql://user:password@host/name, postgres://..., redis://... or sqlite://PATH")
 	}
-	return schemes[scheme](url)
+	return schemes[scheme](url, config)
 }
 
 // Stores are the open stores of one cluster. They are safe for concurrent use.
@@ -96,7 +108,7 @@ func Open(config Config) (*Stores, error) {
 	s := &Stores{config: config}
 	if config.Database != "" {
 		var err error
-		if s.database, err = openDatabase(config.Database); err != nil {
+		if s.database, err = openDatabase(config.Database, config.DatabaseTLS); err != nil {
 			return nil, err
 		}
 	}

@@ -43,8 +43,9 @@ func scoreOf(key string) string {
 }
 
 // getScript answers with the incarnation, and then the version, time and value of each item.
+// READONLY makes go-redis drop the connection, so that the next can reach a new primary.
 var getScript = newLua(`
-if info('replication', 'role') == 'slave' then return redis.error_reply('ERR this server is a replica; point firn at the primary') end
+if info('replication', 'role') == 'slave' then return redis.error_reply('READONLY this server is a replica; point firn at the primary') end
 local reply = {info('server', 'run_id')}
 for i = 2, #KEYS do
 	refusal = checkFormat(KEYS[i])

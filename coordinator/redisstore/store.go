@@ -19,6 +19,7 @@ package redisstore
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +31,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/internal/base"
@@ -47,9 +47,10 @@ const (
 // Store is a [coordinator.Store], a [segment.Source], a shortcode.Catalog, a shortcode.Vault and a
 // once.Ledger on one Redis primary.
 type Store struct {
-	client  *redis.Client
-	address string
-	pageEnd atomic.Pointer[pageEnd]
+	client    *redis.Client
+	sentinels *sentinels // nil if the URL names the server
+	address   string
+	pageEnd   atomic.Pointer[pageEnd]
 }
 
 var (
@@ -59,27 +60,39 @@ var (
 	silenceLibrary = sync.OnceFunc(logging.Disable)
 )
 
-// Open takes redis://[user:password@]host[:port][/database], or rediss:// for TLS. It does not
-// wait for the server. It silences go-redis's logger, which the whole process shares.
-func Open(url string) (*Store, error) {
-	options, address, err := parseURL(url)
+// Open takes redis://[user:password@]host[:port][/database], or, for the primary that Sentinels name,
+// redis+sentinel://[user:password@]host[:port],.../name[/database]. The Sentinels' own credentials
+// are the parameters sentinel_username and sentinel_password. For TLS, write rediss in place of redis.
+//
+// It does not wait for the server. It silences go-redis's logger, which the whole process shares.
+func Open(url string) (*Store, error) { return OpenTLS(url, nil) }
+
+// OpenTLS is [Open], but unless config is nil, it secures every connection whatever the URL's scheme.
+// With no ServerName, a server's certificate must name the host that is dialled.
+func OpenTLS(url string, config *tls.Config) (*Store, error) {
+	target, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
 	silenceLibrary()
-	// A write that is sent again can fail on its own first try, and so pass for one that never landed.
-	options.MaxRetries = -1
-	options.DialerRetries = 1 // counts the first try
-	options.ContextTimeoutEnabled = true
-	options.DialTimeout, options.ReadTimeout, options.PoolTimeout = answerTimeout, answerTimeout, answerTimeout
-	options.PoolSize, options.MaxActiveConns, options.PipelinePoolSize = maxConnections, maxConnections, -1
-	options.Protocol, options.DisableIdentity = 2, true
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return &Store{client: redis.NewClient(options), address: address}, nil
+	if config == nil && target.useTLS {
+		config = &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	s, dialer := &Store{address: target.address}, dialer{config.Clone()}
+	dial := dialer.dial
+	if len(target.sentinels) > 0 {
+		s.sentinels = newSentinels(target, dialer)
+		dial = s.sentinels.dial
+	}
+	s.client = redis.NewClient(configure(&target.server, dial, maxConnections, answerTimeout))
+	return s, nil
 }
 
 // Close ends the connections and the calls in progress.
 func (s *Store) Close() error {
+	if s.sentinels != nil {
+		defer s.sentinels.close()
+	}
 	if err := s.client.Close(); !errors.Is(err, redis.ErrClosed) {
 		return err
 	}
@@ -176,9 +189,14 @@ func (s *Store) explain(err error) error {
 	if detail, ok := strings.CutPrefix(err.Error(), "FIRNGUARD "); ok {
 		return fmt.Errorf("%s: %w: %s", s.address, base.ErrGuard, detail)
 	}
-	// Redis quotes the arguments of a command that it does not know, and AUTH may be one.
-	if safe, _, quotes := strings.Cut(err.Error(), ", with args beginning with"); quotes {
+	if safe := withoutArguments(err); safe != err.Error() {
 		return fmt.Errorf("%s: %s", s.address, safe)
 	}
 	return fmt.Errorf("%s: %w", s.address, err)
+}
+
+// withoutArguments drops what Redis quotes of a command that it does not know, as AUTH may be one.
+func withoutArguments(err error) string {
+	safe, _, _ := strings.Cut(err.Error(), ", with args beginning with")
+	return safe
 }

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"cmp"
+	"crypto/tls"
 	"database/sql"
 	"errors"
 	"math"
@@ -67,7 +68,7 @@ const mysqlCreationTime = "/*M! SET STATEMENT time_zone = '+00:00' FOR */ " +
 	"SELECT /*+ SET_VAR(time_zone = '+00:00') */ FLOOR(UNIX_TIMESTAMP(create_time)) FROM information_schema.tables " +
 	"WHERE table_schema = DATABASE() AND table_name = 'firn_schema' AND engine IS NOT NULL"
 
-func openMySQL(address *url.URL) (*Store, error) {
+func openMySQL(address *url.URL, tlsConfig *tls.Config) (*Store, error) {
 	if !isDatabaseName(databaseOf(address)) {
 		return nil, errNoDatabase
 	}
@@ -88,6 +89,12 @@ func openMySQL(address *url.URL) (*Store, error) {
 			return nil, errors.New("the only parameters for MySQL are tls, user and password")
 		}
 		*settings[name] = values[0]
+	}
+	if tlsConfig != nil {
+		if err := checkTLSParameter(address, "tls", "true"); err != nil {
+			return nil, err
+		}
+		config.TLS = tlsConfig.Clone() // the driver fills in the server's name
 	}
 	config.Timeout, config.ReadTimeout, config.WriteTimeout = connectTimeout, maxWait, maxWait
 	config.Logger = &mysql.NopLogger{}

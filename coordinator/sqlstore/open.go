@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"crypto/tls"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -24,8 +25,12 @@ const (
 // A MySQL URL takes the parameters user, password and tls (true, false, skip-verify or preferred).
 // A PostgreSQL URL takes libpq's, and may list several hosts. Neither errors nor
 // [Store.Address] show a password.
-func Open(address string) (*Store, error) {
-	store, err := openServer(address)
+func Open(address string) (*Store, error) { return OpenTLS(address, nil) }
+
+// OpenTLS is [Open], but unless config is nil, it secures every connection, and a URL that asks for
+// less is refused. With no ServerName, a server's certificate must name its host as the URL spells it.
+func OpenTLS(address string, config *tls.Config) (*Store, error) {
+	store, err := openServer(address, config)
 	if err != nil {
 		return nil, fmt.Errorf("invalid database URL: %w", err)
 	}
@@ -37,16 +42,19 @@ func Open(address string) (*Store, error) {
 }
 
 // openServer never quotes the URL or a parser's error: in a malformed URL, any part may be the password.
-func openServer(address string) (*Store, error) {
+func openServer(address string, tlsConfig *tls.Config) (*Store, error) {
+	if strings.HasPrefix(address, "jdbc:") {
+		return nil, explainJDBC(address)
+	}
 	parsed, err := parseURL(address)
 	if err != nil {
 		return nil, err
 	}
 	switch parsed.Scheme {
 	case "mysql":
-		return openMySQL(parsed)
+		return openMySQL(parsed, tlsConfig)
 	case "postgres", "postgresql":
-		return openPostgres(parsed)
+		return openPostgres(parsed, tlsConfig)
 	}
 	return nil, errors.New("it must start with mysql:// or postgres://")
 }

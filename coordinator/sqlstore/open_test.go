@@ -46,6 +46,10 @@ func TestBadURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"postgres://localhost/ids?ssl_min_protocol_version=secret": "TLSv1.2",
 		"postgres://one,two/ids?hostaddr=127.0.0.1":                "one IP address for each host",
 		"postgres://one/ids?hostaddr=secret":                       "one IP address for each host",
+		"jdbc:mysql://db:3306/leaf?useSSL=false&password=secret":   "write mysql://user:password@db:3306/leaf without",
+		"jdbc:mariadb://app:12/secret?@db/leaf":                    "write mysql://user:password@host:port/database without",
+		"jdbc:postgresql://db/ids?password=secret":                 "write postgres://user:password@db/ids,",
+		"jdbc:oracle:thin:app/secret@db":                           "it is a JDBC URL",
 		"mysql://app:secret@one:3306,two:3306/ids":                 "one host",
 	} {
 		if _, err := Open(address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {

@@ -35,12 +35,17 @@ var (
 	tlsVersions = map[string]uint16{"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}
 )
 
-func openPostgres(address *url.URL) (*Store, error) {
-	config, err := parsePostgres(address)
+func openPostgres(address *url.URL, tlsConfig *tls.Config) (*Store, error) {
+	config, err := parsePostgres(address, tlsConfig != nil)
 	if err != nil {
 		return nil, err
 	}
 	connector := &postgresConnector{config: config, hosts: hostsOf(config)}
+	if tlsConfig != nil {
+		if err := setTLS(connector.hosts, tlsConfig); err != nil {
+			return nil, err
+		}
+	}
 	if err := takeLibpqParameters(config.RuntimeParams, connector.hosts); err != nil {
 		return nil, err
 	}
@@ -53,7 +58,7 @@ func openPostgres(address *url.URL) (*Store, error) {
 	return serverStore(sql.OpenDB(connector), postgresDialect, public), nil
 }
 
-func parsePostgres(address *url.URL) (*pgx.ConnConfig, error) {
+func parsePostgres(address *url.URL, hasTLSConfig bool) (*pgx.ConnConfig, error) {
 	query := address.Query()
 	if !isDatabaseName(cmp.Or(databaseOf(address), query.Get("dbname"), query.Get("service"))) {
 		return nil, errNoDatabase
@@ -61,6 +66,14 @@ func parsePostgres(address *url.URL) (*pgx.ConnConfig, error) {
 	parameters := []string{strings.TrimSuffix(address.RawQuery, "&")}
 	if query.Has("hostaddr") && !query.Has("host") && address.Hostname() == "" {
 		parameters = append(parameters, "host="+url.QueryEscape(query.Get("hostaddr")))
+	}
+	if hasTLSConfig {
+		err := cmp.Or(checkTLSParameter(address, "sslmode", "require", "verify-full"),
+			checkTLSParameter(address, "sslrootcert"), checkTLSParameter(address, "sslcert"), checkTLSParameter(address, "sslkey"))
+		if err != nil {
+			return nil, err
+		}
+		parameters = append(parameters, "sslmode=verify-full") // leaves no way without TLS, whatever PGSSLMODE says
 	}
 	text := "postgres://"
 	if address.User != nil {
@@ -101,6 +114,21 @@ func hostsOf(config *pgx.ConnConfig) []*postgresHost {
 		}
 	}
 	return hosts
+}
+
+// setTLS replaces pgx's own TLS settings.
+func setTLS(hosts []*postgresHost, config *tls.Config) error {
+	for _, host := range hosts {
+		for _, way := range host.ways {
+			if way.TLSConfig == nil {
+				return errors.New("PostgreSQL has no TLS on a Unix socket: name a host")
+			}
+			protocols := way.TLSConfig.NextProtos // which sslnegotiation=direct needs
+			way.TLSConfig = config.Clone()
+			way.TLSConfig.ServerName, way.TLSConfig.NextProtos = cmp.Or(config.ServerName, way.Host), protocols
+		}
+	}
+	return nil
 }
 
 // takeLibpqParameters leaves only the parameters that are meant for the server.

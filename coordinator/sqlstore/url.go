@@ -2,8 +2,10 @@ package sqlstore
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -42,6 +44,16 @@ func parseURL(address string) (*url.URL, error) {
 	}
 	parsed.Host = hosts
 	return parsed, nil
+}
+
+// checkTLSParameter refuses a parameter that would overrule a TLS config, unless it has one of the values that agree.
+func checkTLSParameter(address *url.URL, name string, agreeing ...string) error {
+	for _, value := range address.Query()[name] {
+		if !slices.Contains(agreeing, value) {
+			return fmt.Errorf("TLS is set up apart from the URL, and checks the server's certificate and name: leave out the parameter %s", name)
+		}
+	}
+	return nil
 }
 
 func databaseOf(address *url.URL) string { return strings.TrimPrefix(address.Path, "/") }

@@ -29,6 +29,9 @@ type Database struct {
 	password string // random, so that logging in also proves that the port is this server's
 	process  *process
 	created  atomic.Int64
+	// flags are added to the server's command line.
+	flags []string
+	tls   *serverTLS // nil until NewTLSURL
 	// replicates adds what a primary needs, such as MariaDB's binary log.
 	replicates bool
 	// fakesClock runs the server under libfaketime, with its wall clock off by clockOffset.
@@ -140,6 +143,7 @@ func (d *Database) Start() error {
 			}
 		}
 		cmd := d.engine.command(d, program)
+		cmd.Args = append(cmd.Args, d.flags...)
 		if d.fakesClock {
 			cmd = d.withFakeClock(cmd, program)
 		}

@@ -7,6 +7,8 @@
 // be restored from a backup ([Database.Dump], [Database.Backup], [Server.Backup], [BackupSQLite]).
 // [Database.FakeClock] lets a database's clock be stepped.
 //
+// [NewPgBouncer], [NewSentinel] and [Database.NewTLSURL] add what often stands before a server.
+//
 // Everything listens on loopback only. The Start functions return errors and suit any program;
 // the New functions wrap them for tests.
 package storetest

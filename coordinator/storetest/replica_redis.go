@@ -39,13 +39,16 @@ var redisReplication = replication{
 	},
 }
 
-// redisCommand runs one command that answers with text, on a connection of its own.
-func (d *Database) redisCommand(args ...any) (string, error) {
+// redisCommand runs one command that answers with text.
+func (d *Database) redisCommand(args ...any) (string, error) { return d.redisDo(args...).Text() }
+
+// redisDo runs one command on a connection of its own.
+func (d *Database) redisDo(args ...any) *redis.Cmd {
 	client := redis.NewClient(&redis.Options{
 		Addr: d.Addr(), Password: d.password, Protocol: 2, DisableIdentity: true, ReadTimeout: patience,
 	})
 	defer client.Close()
-	return client.Do(context.Background(), args...).Text()
+	return client.Do(context.Background(), args...)
 }
 
 func (d *Database) redisInfo() (map[string]string, error) {

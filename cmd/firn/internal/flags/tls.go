@@ -40,6 +40,25 @@ func ReadCertificate(c *cli.Context, prefix string) (certificate *tls.Certificat
 	return certificate, reload
 }
 
+// givenTLSFile returns one of the flags PREFIX-ca, PREFIX-cert and PREFIX-key that is given, or "".
+func givenTLSFile(c *cli.Context, prefix string) string {
+	for _, flag := range []string{prefix + "-ca", prefix + "-cert", prefix + "-key"} {
+		if c.IsSet(flag) {
+			return flag
+		}
+	}
+	return ""
+}
+
+// readStoreTLS loads the files of --PREFIX-ca, --PREFIX-cert and --PREFIX-key.
+func readStoreTLS(c *cli.Context, prefix string) *tls.Config {
+	config := readClientTLS(c, prefix+"-ca")
+	if certificate, _ := ReadCertificate(c, prefix); certificate != nil {
+		config.Certificates = []tls.Certificate{*certificate}
+	}
+	return config
+}
+
 // readClientTLS trusts the authorities in the flag's file, or else the system's.
 func readClientTLS(c *cli.Context, caFlag string) *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: cli.Read(c, caFlag, nil, loadAuthorities)}

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
@@ -50,18 +49,14 @@ func ReadZooKeeper(c *cli.Context, prefix string) zkstore.Config {
 }
 
 func readZooKeeperTLS(c *cli.Context, flag string) *tls.Config {
-	hasFiles := slices.ContainsFunc([]string{flag + "-ca", flag + "-cert", flag + "-key"}, c.IsSet)
+	hasFiles := givenTLSFile(c, flag) != ""
 	if !c.Bool(flag) && (c.IsSet(flag) || !hasFiles) {
 		if hasFiles {
 			c.Refuse(fmt.Errorf("--%s is false, but one of --%[1]s-ca, --%[1]s-cert and --%[1]s-key is given: leave out one or the other", flag))
 		}
 		return nil
 	}
-	config := readClientTLS(c, flag+"-ca")
-	if certificate, _ := ReadCertificate(c, flag); certificate != nil {
-		config.Certificates = []tls.Certificate{*certificate}
-	}
-	return config
+	return readStoreTLS(c, flag)
 }
 
 func loadZKAuth(path string) (string, error) {
