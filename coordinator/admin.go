@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 // WorkerInfo describes one worker's record.
@@ -53,7 +55,7 @@ func ListWorkers(ctx context.Context, store Store) ([]WorkerInfo, error) {
 // itself, and lowering its ceiling could repeat IDs.
 func ReleaseForeign(ctx context.Context, store Store, worker int64, maxClockAhead time.Duration) (time.Time, error) {
 	if maxClockAhead < 0 || maxClockAhead > maxSpan {
-		return time.Time{}, fmt.Errorf("--max-clock-ahead %s: want 0 to a year", maxClockAhead)
+		return time.Time{}, remedy.Attach(fmt.Errorf("Config.MaxClockAhead %s: want 0 to a year", maxClockAhead), remedy.FixConfig)
 	}
 	entries, err := listEntries(ctx, store)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -100,10 +101,14 @@ func (c Config) Validate() error {
 	if c.Layout == (snowflake.Layout{}) {
 		return errors.New("the config has no layout: start from DefaultConfig")
 	}
+	return remedy.Attach(cmp.Or(c.validateName(), c.validateWorkers(), c.validateTimes()), remedy.FixConfig)
+}
+
+func (c Config) validateName() error {
 	if c.Name == "" || len(c.Name) > maxNameBytes || !utf8.ValidString(c.Name) {
-		return fmt.Errorf("--name %.40q: want 1 to %d bytes of UTF-8", c.Name, maxNameBytes)
+		return fmt.Errorf("Config.Name %.40q: want 1 to %d bytes of UTF-8", c.Name, maxNameBytes)
 	}
-	return cmp.Or(c.validateWorkers(), c.validateTimes())
+	return nil
 }
 
 func (c Config) validateWorkers() error {
@@ -111,23 +116,23 @@ func (c Config) validateWorkers() error {
 	most := int(min(pool, maxWorkersHeld))
 	switch {
 	case c.Datacenter != 0 && c.Layout.Datacenters() == 1:
-		return fmt.Errorf("--datacenter %d: layout %s has no such field; use one that has, such as classic", c.Datacenter, c.Layout)
+		return fmt.Errorf("Config.Datacenter %d: layout %s has no such field; use one that has, such as classic", c.Datacenter, c.Layout)
 	case c.Datacenter < 0 || c.Datacenter >= c.Layout.Datacenters():
-		return fmt.Errorf("--datacenter %d: want 0 to %d", c.Datacenter, c.Layout.Datacenters()-1)
+		return fmt.Errorf("Config.Datacenter %d: want 0 to %d", c.Datacenter, c.Layout.Datacenters()-1)
 	case c.Workers < 1 || c.Workers > most:
-		return fmt.Errorf("--workers %d: want 1 to %d", c.Workers, most)
+		return fmt.Errorf("Config.Workers %d: want 1 to %d", c.Workers, most)
 	case c.Spares < 0 || c.Spares > most:
-		return fmt.Errorf("--spares %d: want 0 to %d", c.Spares, most)
+		return fmt.Errorf("Config.Spares %d: want 0 to %d", c.Spares, most)
 	case c.Workers > 1 && !c.Layout.SortsByWorker():
-		return fmt.Errorf("--workers %d: IDs would not rise, as layout %s has the sequence above the worker; use 1", c.Workers, c.Layout)
+		return fmt.Errorf("Config.Workers %d: IDs would not rise, as layout %s has the sequence above the worker; use 1", c.Workers, c.Layout)
 	case c.OnRollback != PolicySpare && c.OnRollback != PolicyContinue && c.OnRollback != PolicyReject:
-		return fmt.Errorf("--on-rollback %.40q: want spare, continue or reject", c.OnRollback)
+		return fmt.Errorf("Config.OnRollback %.40q: want spare, continue or reject", c.OnRollback)
 	case c.WorkerID == nil:
 		return nil
 	case *c.WorkerID < 0 || *c.WorkerID >= pool:
-		return fmt.Errorf("--worker-id %d: want 0 to %d", *c.WorkerID, pool-1)
+		return fmt.Errorf("Config.WorkerID %d: want 0 to %d", *c.WorkerID, pool-1)
 	case c.Workers != 1 || c.Spares != 0 || c.OnRollback == PolicySpare:
-		return errors.New("--worker-id holds that one worker only: use --workers 1, --spares 0 and --on-rollback continue or reject")
+		return errors.New("Config.WorkerID holds that one worker only: use Config.Workers 1, Config.Spares 0 and Config.OnRollback continue or reject")
 	}
 	return nil
 }
@@ -136,15 +141,15 @@ func (c Config) validateTimes() error {
 	shortestLease := 3 * c.Layout.Unit()
 	switch {
 	case c.Lease < shortestLease || c.Lease > maxSpan:
-		return fmt.Errorf("--lease %s: want from %s (three ticks) to a year", c.Lease, shortestLease)
+		return fmt.Errorf("Config.Lease %s: want from %s (three ticks) to a year", c.Lease, shortestLease)
 	case c.Heartbeat < time.Millisecond || c.Heartbeat > c.Lease/3:
-		return fmt.Errorf("--heartbeat %s: want from 1ms to a third of --lease, which is %s", c.Heartbeat, c.Lease)
+		return fmt.Errorf("Config.Heartbeat %s: want from 1ms to a third of Config.Lease, which is %s", c.Heartbeat, c.Lease)
 	case c.RollbackWait < 0 || c.RollbackWait > maxRollbackWait:
-		return fmt.Errorf("--rollback-wait %s: want 0 to %s", c.RollbackWait, maxRollbackWait)
+		return fmt.Errorf("Config.RollbackWait %s: want 0 to %s", c.RollbackWait, maxRollbackWait)
 	case c.MaxClockAhead < time.Second || c.MaxClockAhead > maxSpan:
-		return fmt.Errorf("--max-clock-ahead %s: want from 1s to a year", c.MaxClockAhead)
+		return fmt.Errorf("Config.MaxClockAhead %s: want from 1s to a year", c.MaxClockAhead)
 	case c.FailoverGrace != 0 && (c.FailoverGrace < time.Second || c.FailoverGrace > maxGrace):
-		return fmt.Errorf("--failover-grace %s: want from 1s to 24h", c.FailoverGrace)
+		return fmt.Errorf("Config.FailoverGrace %s: want from 1s to 24h", c.FailoverGrace)
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package coordinator
 import (
 	"errors"
 	"time"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 const (
@@ -105,6 +107,6 @@ func (n *Node) logState(refusal *UnavailableError) {
 		// Already logged, so not logged again.
 	case state == CodeStarting:
 	default:
-		n.log.Error().Str("code", string(state)).Msg(refusal.Message)
+		n.log.Error().Str("code", string(state)).AnErr(remedy.LogKey, refusal.remedy).Msg(refusal.Message)
 	}
 }

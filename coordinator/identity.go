@@ -32,8 +32,10 @@ func settingsOf(layout snowflake.Layout, datacenter int64) settings {
 }
 
 func (s settings) String() string {
-	return fmt.Sprintf("--layout %s --unit %s --epoch %d --datacenter %d", s.Layout, duration(s.UnitMs), s.EpochMs, s.Datacenter)
+	return fmt.Sprintf("layout %s, unit %s, epoch %d, datacenter %d", s.Layout, duration(s.UnitMs), s.EpochMs, s.Datacenter)
 }
+
+func (s settings) values() []any { return []any{s.Layout, duration(s.UnitMs), s.EpochMs, s.Datacenter} }
 
 func parseIdentity(data []byte) (identity, error) {
 	var id identity

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -43,8 +44,8 @@ func (n *Node) extendWindows() (time.Duration, error) {
 	nowMs, latestMs := n.generator.Times()
 	if n.clockAhead(nowMs) {
 		return n.awaitHeartbeat(unavailable(CodeClockAhead,
-			"this node's clock is more than %s ahead of the store's; correct the clock, or raise --max-clock-ahead",
-			n.config.MaxClockAhead))
+			"this node's clock is more than %s ahead of the store's; correct the clock, or raise that limit",
+			n.config.MaxClockAhead).with(remedy.RaiseMaxClockAhead))
 	}
 	active := n.holdings(stateActive)
 	if len(active) == 0 {
@@ -69,7 +70,7 @@ func (n *Node) extendWindows() (time.Duration, error) {
 		h.timestampMs = max(h.timestampMs, atMs)
 	}
 	if err := n.saveJournal(); err != nil {
-		return 0, unavailable(CodeStoreUnavailable, "%v; mend the disk under --data-dir", err)
+		return 0, unavailable(CodeStoreUnavailable, "%v; mend the disk of the data folder", err).with(remedy.CheckDataDir)
 	}
 	for _, h := range active {
 		if err := n.generator.Grant(h.worker, h.markMs, h.grantedMs); err != nil {
@@ -113,15 +114,15 @@ func (n *Node) whyNoWorker() *UnavailableError {
 			formatTime(permit.FloorMs))
 	case n.pool.overShare:
 		return unavailable(CodeNoWorker,
-			"the name %s has left an eighth of the pool reserved, by crashes or rollbacks, and gets no further worker until those leases end; mend the cause, and keep --data-dir across restarts",
-			n.config.Name)
+			"the name %s has left an eighth of the pool reserved, by crashes or rollbacks, and gets no further worker until those leases end; mend the cause, and keep the data folder across restarts",
+			n.config.Name).with(remedy.CheckDataDir)
 	case n.config.WorkerID != nil:
 		return unavailable(CodeNoWorker, "worker %d is held by another process; waiting until that stops or its lease ends",
 			*n.config.WorkerID)
 	}
 	return unavailable(CodeNoWorker,
-		"none of the %d worker IDs is free; waiting until a node stops or a lease ends (see `firn workers`)",
-		n.config.Layout.Workers())
+		"none of the %d worker IDs is free; waiting until a node stops or a lease ends",
+		n.config.Layout.Workers()).with(remedy.ListWorkers)
 }
 
 // refusal returns why a request would fail or be held up just now, having mended what a request would.

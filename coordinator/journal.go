@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 const journalFormat = 1
@@ -75,8 +77,8 @@ func parseJournal(data []byte) (*journal, error) {
 	var j journal
 	err := json.Unmarshal(body, &j)
 	if j.Format > journalFormat {
-		return nil, fmt.Errorf("%w: the journal under --data-dir has format %d and this firn knows %d; upgrade firn, or delete the journal",
-			ErrIncompatible, j.Format, journalFormat)
+		return nil, remedy.Attach(fmt.Errorf("%w: the journal in the data folder has format %d and this firn knows %d; upgrade firn, or delete the journal",
+			ErrIncompatible, j.Format, journalFormat), remedy.CheckDataDir)
 	}
 	if err != nil || j.Format != journalFormat || slices.ContainsFunc(j.Workers, func(w journalWorker) bool {
 		return w.Worker < 0 || !validTime(w.TimestampMs) || !validTime(w.MarkMs) || !validTime(w.CeilingMs)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -44,8 +45,8 @@ func (n *Node) join(ctx context.Context) error {
 		return err
 	}
 	if mine := n.settings(); id.settings != mine {
-		return fmt.Errorf("%w: the cluster at %s has %q and this node has %q; use the cluster's settings, or another store or root",
-			ErrIncompatible, n.store.Address(), id.settings, mine)
+		return remedy.Attach(fmt.Errorf("%w: the cluster at %s has %q and this node has %q; use the cluster's settings, or another store or root",
+			ErrIncompatible, n.store.Address(), id.settings, mine), remedy.MatchCluster, append(id.settings.values(), mine.values()...)...)
 	}
 	n.locked(func() {
 		// A resumed node keeps the journal's cluster, so that look finds any change since checkInherited.
@@ -67,8 +68,8 @@ func (n *Node) found(ctx context.Context) (Snapshot, error) {
 		return author == byOther
 	})
 	if leaf, _ := snowflake.ParseLayout("leaf"); besideLeaf && snapshot.Identity == nil && n.config.Layout != leaf && !n.config.EpochChosen {
-		return Snapshot{}, fmt.Errorf("%w: %s holds Leaf's records, and IDs of another layout could collide with Leaf's; use --layout leaf, or give Leaf's --epoch if it was changed",
-			ErrIncompatible, n.store.Address())
+		return Snapshot{}, remedy.Attach(fmt.Errorf("%w: %s holds Leaf's records, and IDs of another layout could collide with Leaf's; use the layout leaf, or choose Leaf's epoch if it was changed",
+			ErrIncompatible, n.store.Address()), remedy.UseLeafLayout)
 	}
 	id := identity{Format: storeFormat, ID: n.newToken(), settings: n.settings()}
 	err = n.store.Init(ctx, func(parent int64) []byte {
@@ -115,7 +116,7 @@ func (n *Node) checkInherited(ctx context.Context, old *journal) error {
 	case n.config.ForgetCluster != old.Cluster.ID:
 		return n.loseCluster(old.Cluster.ID, lost)
 	default:
-		n.log.Warn().Str("cluster", old.Cluster.ID).Msg("forgetting a lost cluster, as --forget-cluster says")
+		n.log.Warn().Str("cluster", old.Cluster.ID).Msg("forgetting a lost cluster, as this node was told to")
 		n.membership = membership{}
 	}
 	return nil
@@ -180,15 +181,15 @@ func (n *Node) loseCluster(id, evidence string) error {
 	}
 	n.lost = evidence
 	n.halt(unavailable(CodeClusterLost,
-		"cluster %s is lost: %s; restore the store from a backup, or else stop all its nodes, see \"After a wipe\" in docs/failover.md, and start them with --forget-cluster %[1]s",
-		id, evidence))
+		"cluster %s is lost: %s; restore the store from a backup, or else stop all its nodes, see \"After a wipe\" in docs/failover.md, and start them with the order to forget it",
+		id, evidence).with(remedy.ForgetCluster, id))
 	if n.watch != nil {
 		n.watch.Refuse(n.halted)
 	}
 	if len(n.held) > 0 {
 		_ = n.saveJournal() // an older journal leads a restart to the same evidence
 	}
-	n.log.Error().Str("code", string(CodeClusterLost)).Msg(n.halted.Message)
+	n.log.Error().Str("code", string(CodeClusterLost)).AnErr(remedy.LogKey, n.halted.remedy).Msg(n.halted.Message)
 	return n.halted
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -68,10 +69,10 @@ func Start(store Store, config Config) (*Node, error) {
 		return nil, err
 	}
 	if err := config.Layout.CheckTime(time.Now()); err != nil {
-		return nil, errors.New(explain(err).Message)
+		return nil, remedy.Attach(errors.New(explain(err).Message), remedy.ChangeEpoch)
 	}
 	if _, numbered := store.(NumberedStore); config.WorkerID != nil && !numbered {
-		return nil, fmt.Errorf("--worker-id needs the embedded store: %s numbers its workers itself", store.Address())
+		return nil, fmt.Errorf("Config.WorkerID needs the embedded store: %s numbers its workers itself", store.Address())
 	}
 	timed := timedStore{store, new(storeMeter)}
 	env := environment{store: timed, storeMeter: timed.meter, clock: snowflake.SystemClock{}, newToken: randomToken}
@@ -84,7 +85,7 @@ func Start(store Store, config Config) (*Node, error) {
 		if file, err := openJournalFile(config.DataDir, config.Name); err == nil {
 			env.journal, closeJournal = file, file.close
 		} else {
-			config.Log.Warn().Err(err).Msg("running without a journal, so a restart after a crash will need the store; check --data-dir")
+			config.Log.Warn().Err(remedy.Attach(err, remedy.CheckDataDir)).Msg("running without a journal, so a restart after a crash will need the store; check the data folder")
 		}
 	}
 	n, err := newNode(config, env)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 const (
@@ -203,7 +204,8 @@ func (n *Node) loseWorker(h *holding, entry Entry) (taken string) {
 	n.collisions = append(n.collisions[max(len(n.collisions)+1-maxCollisions, 0):], collision)
 	n.log.Error().Int64("worker", h.worker).Str("takenBy", r.Holder).
 		Str("from", formatTime(fromMs)).Str("until", formatTime(collision.Until.UnixMilli())).
-		Msg("a worker was given to another holder while this node held it, so IDs may have collided; check that span with firn bounds and firn verify")
+		AnErr(remedy.LogKey, remedy.New(remedy.FindDuplicates)).
+		Msg("a worker was given to another holder while this node held it, so IDs may have collided; check the IDs of that span for duplicates")
 	return fmt.Sprintf("worker %d was given to %s while %s held it", h.worker, r.Holder, n.config.Name)
 }
 

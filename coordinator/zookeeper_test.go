@@ -185,7 +185,7 @@ func testBesideLeaf(t *testing.T, zk *storetest.ZooKeeper) {
 	_, err = store.Create(t.Context(), "10.0.0.9:8080", []byte(leafRecord), 1024)
 	check(t, err)
 
-	wantIncompatible(t, start(t, store, "default"), "--layout leaf")
+	wantIncompatible(t, start(t, store, "default"), "use the layout leaf")
 	node := start(t, store, "leaf", withLayout(t, "leaf"))
 	firstID(t, node)
 	snapshot, err := store.List(t.Context(), "")
@@ -218,7 +218,7 @@ func testOtherSettings(t *testing.T, zk *storetest.ZooKeeper) {
 	if id>>17&31 != 3 {
 		t.Errorf("%d is not of datacenter 3", id)
 	}
-	wantIncompatible(t, start(t, store, "other", classic), "--datacenter 3", "--datacenter 0")
+	wantIncompatible(t, start(t, store, "other", classic), "datacenter 3", "datacenter 0")
 	wantIncompatible(t, start(t, store, "other"), "datacenter:5", "worker:10")
 	if snapshot, err := store.List(t.Context(), ""); err != nil || snapshot.NextWorker > 2 {
 		t.Errorf("the refused nodes used up worker IDs: %+v, %v", snapshot, err)

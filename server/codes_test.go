@@ -36,7 +36,7 @@ func TestIssuedCodes(t *testing.T) {
 	s.do("GET /codes/invite/aaaaaaaa").wantError(404, errcode.UnknownCode, "no such code")
 	s.do("GET /codes/invite/aa0aaaaa").wantError(400, errcode.BadRequest, "character 3, '0'")
 	s.do("GET /codes/invite/%zz").wantError(400, errcode.BadRequest, "%25")
-	s.do("POST /codes/new").wantError(404, errcode.UnknownSpace, "firn code create new")
+	s.do("POST /codes/new").wantError(404, errcode.UnknownSpace, "new; create it first")
 	s.do("POST /codes/a%2Fb").wantError(400, errcode.BadRequest, "space name")
 	s.do("GET /codes/invite").wantError(405, errcode.MethodNotAllowed, "POST")
 	for _, line := range []string{

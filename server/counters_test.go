@@ -87,7 +87,7 @@ func TestSeqShapes(t *testing.T) {
 	}
 	s.do("GET /seq/eu%3Aodd?count=5000").wantBody(odd.String())
 
-	s.do("GET /seq/new").wantError(404, errcode.UnknownTag, "firn tag create new")
+	s.do("GET /seq/new").wantError(404, errcode.UnknownTag, "new; create it first")
 	must(t, source.CreateTag(t.Context(), plainTag("new", 10)))
 	s.do("GET /seq/new").wantBody("1\n")
 	s.awaitMetric("firn_seq_values_issued_total 5016")
@@ -121,7 +121,7 @@ func TestSeqStoreFaults(t *testing.T) {
 	s := bind(t).runOn(backend)
 	s.do("GET /seq/back").wantBody("1\n")
 	must(t, source.UpdateTag(t.Context(), "back", func(segment.Tag) (int64, error) { return 1, nil }))
-	s.do("GET /seq/back").wantError(503, errcode.CounterMovedBack, "firn tag advance back").wantHeader("Retry-After", "1")
+	s.do("GET /seq/back").wantError(503, errcode.CounterMovedBack, "advance tag back above it").wantHeader("Retry-After", "1")
 
 	source.set(func(context.Context) error { return fmt.Errorf("start with --db: %w", errors.ErrUnsupported) })
 	s.do("GET /seq/b").wantError(501, errcode.NotSupported, `start with --db`)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator/cluster/internal/transfer"
 	"github.com/firn-id/firn/coordinator/sqlstore"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -28,8 +29,9 @@ const embeddedTimeout = 2 * time.Second
 type leftBehind struct {
 	// tags has the names by their lower case. They include the counters of the code spaces.
 	tags map[string]string
-	// fix is the command that brings them over, for an operator's eyes.
-	fix string
+	// address is the embedded store's, and servers the stores to bring them over to.
+	address string
+	servers Config
 }
 
 // findLeftBehind finds nothing unless there is a server, and an embedded store that has not been moved.
@@ -52,29 +54,11 @@ func (s *Stores) findLeftBehind(ctx context.Context, dataDir string) (leftBehind
 		return leftBehind{}, err
 	}
 	names, err := embedded.TagNames(ctx)
-	left := leftBehind{tags: map[string]string{}, fix: s.moveCommand(embedded.Address())}
+	left := leftBehind{tags: map[string]string{}, address: embedded.Address(), servers: s.config}
 	for _, name := range names {
 		left.tags[strings.ToLower(name)] = name
 	}
 	return left, err
-}
-
-// moveCommand leaves out the database's URL, which may hold a password.
-func (s *Stores) moveCommand(from string) string {
-	command, where := fmt.Sprintf("firn store move --db '%s'", from), ""
-	if zk := s.config.ZooKeeper; s.zooKeeper != nil {
-		command, where = command+" --to-zk "+zk.Servers, ", with FIRN_ZK and FIRN_CONFIG unset"
-		if zk.Root != "" {
-			command += " --to-zk-root " + zk.Root
-		}
-		if zk.Auth != "" || zk.TLS != nil {
-			where += ", and the other --zk-* flags as --to-zk-*"
-		}
-	}
-	if s.database != nil {
-		command, where = command+" --to-db URL", where+", where URL is the present --db"
-	}
-	return "run `" + command + "`" + where
 }
 
 func (l leftBehind) has(tag string) bool { return l.tags[strings.ToLower(tag)] != "" }
@@ -84,7 +68,7 @@ func (l leftBehind) adviseOnTag(name string) string {
 	if !l.has(name) {
 		return ""
 	}
-	return "it was left in this node's embedded store; bring it over with `firn store move`, as the node's log says"
+	return "it was left in this node's embedded store; move that store, as the node's log says"
 }
 
 func (l leftBehind) adviseOnSpace(name string) string {
@@ -111,8 +95,8 @@ func (l leftBehind) warn(ctx context.Context, server segment.Source, log zerolog
 			for _, name := range slices.Sorted(maps.Values(lacking))[:min(len(lacking), mostNamed)] {
 				named = append(named, describeTag(name))
 			}
-			log.Warn().Int("count", len(lacking)).Strs("names", named).
-				Msg("the embedded store in the data folder has tags or code spaces that the server lacks; to bring them over, " + l.fix)
+			log.Warn().Int("count", len(lacking)).Strs("names", named).AnErr(remedy.LogKey, remedy.New(remedy.MoveEmbedded, l.address, l.servers)).
+				Msg("the embedded store in the data folder has tags or code spaces that the server lacks; to bring them over, move that store")
 		}
 		return true
 	})
@@ -140,7 +124,8 @@ type mindingEmbedded struct {
 func (c mindingEmbedded) CreateTag(ctx context.Context, tag segment.Tag) error {
 	left, err := c.stores.findLeftBehind(ctx, c.stores.config.DataDir)
 	if err != nil {
-		return leftBehindError(fmt.Sprintf("the embedded store may have that name, and cannot be read: %v; mend it, or give another --data-dir", err))
+		return remedy.Attach(leftBehindError(fmt.Sprintf("the embedded store may have that name, and cannot be read: %v; mend it, or give another data folder", err)),
+			remedy.CheckDataDir)
 	}
 	if left.has(tag.Name) {
 		names, err := c.TagNames(ctx)
@@ -148,8 +133,8 @@ func (c mindingEmbedded) CreateTag(ctx context.Context, tag segment.Tag) error {
 			return err
 		}
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, tag.Name) }) {
-			return leftBehindError(fmt.Sprintf("the embedded store in the data folder has %s, and a new one would repeat its values; to bring it over, %s",
-				describeTag(tag.Name), left.fix))
+			return remedy.Attach(leftBehindError(fmt.Sprintf("the embedded store in the data folder has %s, and a new one would repeat its values; to bring it over, move that store",
+				describeTag(tag.Name))), remedy.MoveEmbedded, left.address, left.servers)
 		}
 	}
 	return c.Catalog.CreateTag(ctx, tag)

@@ -110,7 +110,7 @@ func (s *Stores) prepareRecovery(ctx context.Context, config RecoverConfig) ([]*
 		}
 		if job.report.Fence.Sealed() {
 			return nil, &coordinator.UnavailableError{Code: coordinator.CodeStoreFenced,
-				Message: fmt.Sprintf("%s has been moved to %s, and stays fenced for good; give the flags of the new store", opened.Address(), job.report.MovedTo)}
+				Message: fmt.Sprintf("%s has been moved to %s, and stays fenced for good; use the new store", opened.Address(), job.report.MovedTo)}
 		}
 		jobs = append(jobs, job)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -58,8 +59,8 @@ func (s *Store) PutCodes(ctx context.Context, space string, numbers []int64, val
 	}
 	reply, err := s.writeOn(ctx, putCodesScript, vaultKeys(space), args...)
 	if err == nil && len(reply) == 0 {
-		return fmt.Errorf("%s: a new code of space %s is stored already, so its counter went back; raise %s%[2]s with firn tag advance",
-			s.address, space, shortcode.CounterPrefix)
+		return remedy.Attach(fmt.Errorf("%s: a new code of space %s is stored already, so its counter went back; advance the tag %s%[2]s",
+			s.address, space, shortcode.CounterPrefix), remedy.AdvanceTag, shortcode.CounterPrefix+space)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -39,8 +40,8 @@ func (s *Store) PutCodes(ctx context.Context, space string, numbers []int64, val
 			}
 			const insert = "INSERT INTO firn_codes (space, number, ends_ms, is_revoked, data) VALUES "
 			if t.exec(insert+listOf("(?, ?, ?, FALSE, ?)", len(batch))+" {if_new}", args...) != int64(len(batch)) {
-				return fmt.Errorf("a new code of space %s is stored already, so its counter went back; raise %s%[1]s with firn tag advance",
-					space, shortcode.CounterPrefix)
+				return remedy.Attach(fmt.Errorf("a new code of space %s is stored already, so its counter went back; advance the tag %s%[1]s",
+					space, shortcode.CounterPrefix), remedy.AdvanceTag, shortcode.CounterPrefix+space)
 			}
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 // authForm allows only ASCII, since a server decodes the password in its own locale's charset.
@@ -58,16 +59,16 @@ func (a *access) explainDenial(verb, at string) error {
 	if verb != "create" && (parent == a.root+"/forever" || parent == a.root+"/tags" || parent == a.root+"/codes") {
 		return fmt.Errorf("the znode's ACL forbids it: %w", zk.ErrNoAuth)
 	}
-	cause := "the cluster is protected and no ZooKeeper password was given; give --zk-auth-file"
+	cause := "the cluster is protected and no ZooKeeper password was given"
 	if a.auth != "" {
 		// The user goes unnamed, in case the two halves were written the wrong way round.
-		cause = "wrong ZooKeeper password or user for this cluster; check --zk-auth-file"
+		cause = "wrong ZooKeeper password or user for this cluster"
 	}
 	// An operator may be halfway through changing ACLs, and the leases in hand stay good meanwhile.
 	if a.leasing.Load() {
-		return fmt.Errorf("the ACLs have changed: %s", cause)
+		return remedy.Attach(fmt.Errorf("the ACLs have changed: %s", cause), remedy.GiveZooKeeperAuth)
 	}
-	return fmt.Errorf("%w: %s", coordinator.ErrIncompatible, cause)
+	return remedy.Attach(fmt.Errorf("%w: %s", coordinator.ErrIncompatible, cause), remedy.GiveZooKeeperAuth)
 }
 
 // admit checks the password, which ZooKeeper does not: it takes any, as another identity. Without

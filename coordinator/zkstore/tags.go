@@ -14,6 +14,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -153,8 +154,8 @@ func (s *Store) writeTag(ctx context.Context, conn *guardedSession, tag segment.
 	}
 	written, err := conn.multi(ctx, "set", at, ops...)
 	if err == nil && written.Czxid != read.Czxid {
-		return fmt.Errorf("znode %s was deleted and made anew during a write, which replaced it with the old tag at %d; check it, and mend it with firn tag advance",
-			at, tag.Next)
+		return remedy.Attach(fmt.Errorf("znode %s was deleted and made anew during a write, which replaced it with the old tag at %d; check it, and advance the tag",
+			at, tag.Next), remedy.AdvanceTag, tag.Name)
 	}
 	return err
 }

@@ -1,14 +1,16 @@
 package segment
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 // Unknown names may cause this many listings in a row, and then one in each interval.
@@ -61,11 +63,12 @@ func (d *directory) find(ctx context.Context, a *Allocator, name string) error {
 	case d.err != nil:
 		return d.err
 	}
-	advice := "create it with `firn tag create " + name + "`"
 	if a.config.Advise != nil {
-		advice = cmp.Or(a.config.Advise(name), advice)
+		if advice := a.config.Advise(name); advice != "" {
+			return remedy.Attach(fmt.Errorf("%w: %s; %s", ErrUnknownTag, name, advice), remedy.BringOver)
+		}
 	}
-	return fmt.Errorf("%w: %s; %s", ErrUnknownTag, name, advice)
+	return remedy.Attach(fmt.Errorf("%w: %s; create it first", ErrUnknownTag, name), remedy.CreateTag, strings.Clone(name))
 }
 
 // The methods below need d.mu.

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 const (
@@ -76,9 +78,9 @@ func (f fetch) plan(tag Tag, end int64) (p plan, err error) {
 		return p, fmt.Errorf("tag %s is stored with %s", tag.Name, err.Error()) // not the caller's fault, so not ErrInvalid
 	}
 	if tag.Next < f.highWater {
-		return p, fmt.Errorf(
-			"%w: tag %s is at %d, and this node had reserved up to %d; find the greatest value in use on any node, then run `firn tag advance %[2]s --to N` above it",
-			ErrMovedBack, tag.Name, tag.Next, f.highWater)
+		return p, remedy.Attach(fmt.Errorf(
+			"%w: tag %s is at %d, and this node had reserved up to %d; find the greatest value in use on any node, then advance tag %[2]s above it",
+			ErrMovedBack, tag.Name, tag.Next, f.highWater), remedy.AdvanceTag, tag.Name)
 	}
 	left, _ := tag.reserve(math.MaxInt64, end)
 	if left.Count == 0 {

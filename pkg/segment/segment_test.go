@@ -228,7 +228,7 @@ func TestACounterThatMovedBackStopsUntilItIsAdvanced(t *testing.T) {
 		source.set(func() { source.tags["t"] = plain(100) })
 		values(t, c, 20)
 		time.Sleep(time.Second)
-		if err := wantFailure(t, c, ErrMovedBack, time.Second); !strings.Contains(err.Error(), "tag advance t") {
+		if err := wantFailure(t, c, ErrMovedBack, time.Second); !strings.Contains(err.Error(), "advance tag t above it") {
 			t.Error(err)
 		}
 		if err := Advance(t.Context(), source, "t", 0); !errors.Is(err, ErrInvalid) {

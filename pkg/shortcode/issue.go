@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -178,7 +179,8 @@ func (o *OpenSpace) noteDrawn(number int64) {
 }
 
 func (o *OpenSpace) exhausted(count int) error {
-	return fmt.Errorf("%w: %s has fewer than %d codes left for this node; create a longer space with another --prefix", ErrExhausted, o.space.Name, count)
+	return remedy.Attach(fmt.Errorf("%w: %s has fewer than %d codes left for this node; create a longer space with another prefix", ErrExhausted, o.space.Name, count),
+		remedy.CreateLongerSpace)
 }
 
 func (o *OpenSpace) need(kind Kind) error {
@@ -186,7 +188,7 @@ func (o *OpenSpace) need(kind Kind) error {
 	case o.space.Kind != kind:
 		return fmt.Errorf("%w: %s is %s, and this needs one that is %s", ErrWrongKind, o.space.Name, o.space.Kind, kind)
 	case kind == KindStored && o.service.config.Vault == nil:
-		return fmt.Errorf("%w: stored codes need a database; start the node with --db", errors.ErrUnsupported)
+		return remedy.Attach(fmt.Errorf("%w: stored codes need a database; start the node with one", errors.ErrUnsupported), remedy.GiveDatabase)
 	}
 	return nil
 }

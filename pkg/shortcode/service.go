@@ -1,7 +1,6 @@
 package shortcode
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -64,13 +64,18 @@ func (s *Service) Space(ctx context.Context, name string) (*OpenSpace, error) {
 	}
 	open, err := s.open(ctx, strings.Clone(name))
 	if errors.Is(err, segment.ErrUnknownTag) || errors.Is(err, ErrUnknownSpace) {
-		advice := "create it with `firn code create " + name + "`"
-		if s.config.Advise != nil {
-			advice = cmp.Or(s.config.Advise(strings.Clone(name)), advice)
-		}
-		return nil, fmt.Errorf("%w: %s; %s", ErrUnknownSpace, strings.Clone(name), advice)
+		return nil, s.unknownSpace(strings.Clone(name))
 	}
 	return open, err
+}
+
+func (s *Service) unknownSpace(name string) error {
+	if s.config.Advise != nil {
+		if advice := s.config.Advise(name); advice != "" {
+			return remedy.Attach(fmt.Errorf("%w: %s; %s", ErrUnknownSpace, name, advice), remedy.BringOver)
+		}
+	}
+	return remedy.Attach(fmt.Errorf("%w: %s; create it first", ErrUnknownSpace, name), remedy.CreateSpace, name)
 }
 
 func (s *Service) open(ctx context.Context, name string) (*OpenSpace, error) {

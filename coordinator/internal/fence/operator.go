@@ -95,7 +95,7 @@ func (o *Operator) permit(ctx context.Context, need Need) (State, error) {
 		return State{}, err
 	case s.replaced() && need == NeedGrant:
 		return State{}, &FencedError{Store: o.Address,
-			Message: "the store's server or data was replaced and may have lost writes; start the nodes, or see `firn store status`"}
+			Message: "the store's server or data was replaced and may have lost writes; start the nodes, or see the store's status"}
 	case s.refuses(need):
 		holders, err := readHolders(ctx, o.Store)
 		if err != nil {

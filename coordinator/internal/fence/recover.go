@@ -5,11 +5,14 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
-var errFencedAgain = errors.New("the store was fenced anew meanwhile; see `firn store status`, and run this again")
+var errFencedAgain = remedy.Attach(errors.New("the store was fenced anew meanwhile; see its status, and run this again"), remedy.InspectStore)
 
-// recoveryReason is that of a fence which only an operator saw a need for.
+// recoveryReason is that of a fence which only an operator saw a need for. Stores hold this text, so it
+// must not change.
 const recoveryReason = "an operator ran firn store recover"
 
 // HasWitness reports whether some holder can tell how much the store has lost. Holders that noticed

@@ -161,7 +161,7 @@ func (t tally) doubt(s State) string {
 	case t.lost.UntilMs-t.lost.FromMs > maxUnaidedLoss.Milliseconds():
 		return "more than five minutes of writes are lost"
 	case s.ForOperator:
-		return "`firn store recover` has begun and not finished"
+		return "a recovery has begun and not finished"
 	}
 	return ""
 }

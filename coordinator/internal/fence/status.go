@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 const timeFormat = "2006-01-02T15:04:05.000Z"
@@ -18,6 +20,9 @@ type FencedError struct {
 
 func (e *FencedError) Error() string { return e.Store + ": " + e.Message }
 
+// Unwrap returns the remedy of every fence.
+func (e *FencedError) Unwrap() error { return remedy.New(remedy.InspectStore) }
+
 func fencedError(address string, s State, t tally) *FencedError {
 	return &FencedError{Store: address, Message: advice(s, t)}
 }
@@ -25,11 +30,11 @@ func fencedError(address string, s State, t tally) *FencedError {
 func advice(s State, t tally) string {
 	switch {
 	case s.Filling():
-		return "the store is being filled; wait for `firn store import` or `firn store move` to end, or run it again if it was interrupted"
+		return "the store is being filled; wait for the import or move to end, or run it again if it was interrupted"
 	case s.Phase == Moved:
-		return "the store has been moved; restart this node with the flags of the new one, which `firn store status` names"
+		return "the store has been moved; restart this node on the new one, which the store's status names"
 	case s.Phase == InDoubt:
-		return fmt.Sprintf("the store may have lost writes, and %s; start any node that is down, then see `firn store status` and `firn store recover`",
+		return fmt.Sprintf("the store may have lost writes, and %s; start any node that is down, then see the store's status and the plan of a recovery",
 			cmp.Or(t.doubt(s), "it is not known how many"))
 	case s.Phase == Fenced || s.WorkersFenced:
 		return "the store may have lost writes, and grants nothing while the nodes reclaim what is theirs; try again shortly"
@@ -77,7 +82,7 @@ func (w *Watch) Status() Status {
 // logPhase needs w.mu.
 func (w *Watch) logPhase() {
 	s := w.state
-	event, message := w.log.Error().Str("code", "store_fenced"), advice(s, w.tally)
+	event, message := w.log.Error().Str("code", "store_fenced").AnErr(remedy.LogKey, remedy.New(remedy.InspectStore)), advice(s, w.tally)
 	if s.Phase == Open && s.Lost.any() {
 		event, message = w.log.Warn(), "the fence has lifted; keys that were finished, and codes that were stored or revoked, in the lost span are forgotten"
 	} else if s.Phase == Open {

@@ -36,7 +36,7 @@ func RunOrCreate(c *cli.Context, job func(*cluster.Stores) error) error {
 	if c.Err() != nil {
 		return c.Err()
 	}
-	config.OnNotice = cli.Note
+	config.OnNotice = func(notice string) { cli.Note(notice + " (--zk and --db name the stores)") }
 	stores, err := cluster.Open(config)
 	if err != nil {
 		return err

@@ -15,9 +15,6 @@ import (
 // CrowdedSpace follows the name of a code space that is nearly full.
 var CrowdedSpace = fmt.Sprintf("has passed %.0f%% of its codes; create a longer one with another --prefix", 100*shortcode.CrowdedShare)
 
-// Explain returns an error's text with its advice.
-func Explain(err error) string { return err.Error() }
-
 // ForStore adds the fix to a failed call to a store, unless the store has answered with a reason.
 func ForStore(err error) error {
 	_, unavailable := errors.AsType[*coordinator.UnavailableError](err)

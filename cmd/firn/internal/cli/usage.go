@@ -14,6 +14,8 @@ import (
 // usageError is an error in the command line, as opposed to one in carrying it out.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 // Usagef returns an error in the command line.
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 

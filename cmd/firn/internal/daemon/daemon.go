@@ -65,6 +65,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	go credentials.reloadAt(config.Hangups)
 
+	config.Server.Advise = advice.For
 	listener, err := server.New(config.Server)
 	if err != nil {
 		return err

@@ -11,12 +11,19 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
+	"github.com/firn-id/firn/cmd/firn/internal/advice"
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
 )
 
 // NewLogger writes to stderr: for people on a terminal, and as JSON otherwise.
 func NewLogger(level zerolog.Level) zerolog.Logger {
 	zerolog.TimeFieldFormat = cli.TimeFormat
+	zerolog.ErrorMarshalFunc = func(err error) any {
+		if err == nil {
+			return nil
+		}
+		return advice.Explain(err)
+	}
 	var out io.Writer = os.Stderr
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		out = zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: "15:04:05.000", NoColor: os.Getenv("NO_COLOR") != ""}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/firn-id/firn/cmd/firn/internal/advice"
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
@@ -43,7 +44,7 @@ func Stores(statuses []cluster.StoreStatus, asJSON bool) error {
 		table.Row("running", strings.Join(s.Running, ", "))
 		writeFenceRows(table, s.Fence, s.Witnesses)
 		if s.Advice != "" {
-			table.Row("what to do", s.Advice)
+			table.Row("what to do", advice.ForFence(s.Fence))
 		}
 	}
 	return table.Flush()
@@ -93,5 +94,5 @@ func storeRecord(s cluster.StoreStatus) any {
 		Unsigned  []string          `json:"unsigned"`
 		Advice    string            `json:"advice"`
 	}{s.Store, list(s.Holds), s.Settings, list(s.Risks), list(s.Running), s.State, s.Reason,
-		cli.FormatTime(s.RaisedAt), cli.FormatTime(s.LostFrom), cli.FormatTime(s.LostUntil), s.MovedTo, list(s.Witnesses), list(s.Unsigned), s.Advice}
+		cli.FormatTime(s.RaisedAt), cli.FormatTime(s.LostFrom), cli.FormatTime(s.LostUntil), s.MovedTo, list(s.Witnesses), list(s.Unsigned), advice.ForFence(s.Fence)}
 }

@@ -150,7 +150,7 @@ func (c *counters) settle(ctx context.Context, place string) (CounterStore, erro
 		store = c.database
 	}
 	if c.home.CompareAndSwap(nil, &store) && place == here && c.database != nil {
-		c.note("counters stay in ZooKeeper, where they were first used; --db does not move them")
+		c.note("counters stay in ZooKeeper, where they were first used; adding a database does not move them")
 	}
 	return store, nil
 }

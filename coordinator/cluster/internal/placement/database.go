@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/pkg/once"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -71,13 +72,13 @@ func checkDatabase(ctx context.Context, place string, database Pinner, job strin
 	case !strings.HasPrefix(place, databaseKind):
 		return refusal(fmt.Sprintf("this cluster's %s live at %.60q, which this firn does not know; upgrade firn", job, place))
 	case database == nil:
-		return refusal(fmt.Sprintf("this cluster's %s live in a database; give the --db of the other nodes", job))
+		return remedy.Attach(refusal(fmt.Sprintf("this cluster's %s live in a database; give that of the other nodes", job)), remedy.GiveDatabase)
 	}
 	if same, err := isAt(ctx, place, databaseKind, database); same || err != nil {
 		return err
 	}
-	return refusal(fmt.Sprintf("this cluster's %s live in another database than %s, or it has lost its data; give the --db of the other nodes, or %s",
-		job, database.Address(), manual))
+	return remedy.Attach(refusal(fmt.Sprintf("this cluster's %s live in another database than %s, or it has lost its data; give the database of the other nodes, or %s",
+		job, database.Address(), manual)), remedy.GiveDatabase)
 }
 
 // clusterDatabase does not embed the database, so that no later method of it can skip the pin.

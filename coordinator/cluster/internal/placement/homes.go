@@ -58,7 +58,7 @@ func homesInDatabase(ctx context.Context, database Pinner) (Homes, error) {
 	homes := Homes{Leases: database, Counters: database, Keys: database}
 	place, err := database.Pin(ctx, leasesKey(0), "")
 	if strings.HasPrefix(place, zooKeeperKind) {
-		homes.Leases, homes.Elsewhere = nil, []string{"this cluster's leases live in ZooKeeper; give the --zk of the nodes too"}
+		homes.Leases, homes.Elsewhere = nil, []string{"this cluster's leases live in ZooKeeper; give that of the nodes too"}
 	}
 	return homes, err
 }

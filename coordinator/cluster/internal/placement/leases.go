@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 // ErrLeasedElsewhere is a [coordinator.ErrIncompatible]: the node's peers lease from another store.
@@ -32,23 +33,26 @@ func PinLeasesToZooKeeper(ctx context.Context, zooKeeper, database Pinner, datac
 		return err
 	}
 	if !strings.HasPrefix(place, zooKeeperKind) {
-		return leasedElsewhere(database, datacenter, place, "leave --zk out")
+		return leasedElsewhere(database, datacenter, place, remedy.DropZooKeeper)
 	}
 	if same, err := isAt(ctx, place, zooKeeperKind, zooKeeper); same || err != nil {
 		return err
 	}
-	return leasedElsewhere(database, datacenter, place, "give their --zk and --zk-root, which are not "+zooKeeper.Address())
+	return leasedElsewhere(database, datacenter, place, remedy.ChangeZooKeeper, zooKeeper.Address())
 }
 
-func leasedElsewhere(database Pinner, datacenter int64, place, fix string) error {
-	source := "a ZooKeeper cluster"
-	if place == here {
-		source = "that database"
-	} else if !strings.HasPrefix(place, zooKeeperKind) {
-		source, fix = fmt.Sprintf("%.60q", place), "upgrade firn"
+func leasedElsewhere(database Pinner, datacenter int64, place string, action remedy.Action, args ...any) error {
+	explain := func(source, fix string) error {
+		return fmt.Errorf("%w: the nodes that use %s lease their workers from %s, and this one would repeat their IDs; %s; if they are gone for good, clear the pin %s (%s)",
+			ErrLeasedElsewhere, database.Address(), source, fix, leasesKey(datacenter), manual)
 	}
-	return fmt.Errorf("%w: the nodes that use %s lease their workers from %s, and this one would repeat their IDs; %s; if they are gone for good, clear the pin %s (%s)",
-		ErrLeasedElsewhere, database.Address(), source, fix, leasesKey(datacenter), manual)
+	switch {
+	case place == here:
+		return remedy.Attach(explain("that database", string(action)), action, args...)
+	case strings.HasPrefix(place, zooKeeperKind):
+		return remedy.Attach(explain("a ZooKeeper cluster", string(action)), action, args...)
+	}
+	return explain(fmt.Sprintf("%.60q", place), "upgrade firn")
 }
 
 // LeaseStore is a database that can hold leases.
@@ -80,7 +84,7 @@ func (l *leases) pin(ctx context.Context) error {
 		return err
 	}
 	if place != here {
-		return leasedElsewhere(l, l.datacenter, place, "give their --zk too")
+		return leasedElsewhere(l, l.datacenter, place, remedy.AddZooKeeper)
 	}
 	l.pinned.Store(true)
 	return nil

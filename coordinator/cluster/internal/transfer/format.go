@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -129,7 +130,7 @@ func (e *encoder) finish(parts []part) error {
 }
 
 var (
-	errNotAnExport = errors.New("it does not start as an export does; give a file from `firn store export`, uncompressed and in its original encoding")
+	errNotAnExport = remedy.Attach(errors.New("it does not start as an export does; give one, uncompressed and in its original encoding"), remedy.GiveExport)
 	errTruncated   = errors.New("the export is cut short: its checksum is missing; use a complete copy")
 	errAltered     = errors.New("the export has been altered or damaged (its checksum also covers line ends and spaces); use a copy that is byte for byte as it was written")
 )

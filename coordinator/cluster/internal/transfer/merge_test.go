@@ -29,11 +29,11 @@ func TestANodeThatLeftItsEmbeddedStoreBehind(t *testing.T) {
 				errOf(node.Counters.Counter(ctx, "Orders")), errOf(node.Codes.Space(ctx, "invites")),
 				to.Catalog().CreateTag(ctx, segment.Tag{Name: "orders", Step: 1, Delta: 1}), to.CreateSpace(ctx, newSpace("invites", shortcode.KindIssued)),
 			} {
-				if wantError(t, err, "firn store move"); strings.Contains(err.Error(), " create") {
+				if wantError(t, err, "move that store"); strings.Contains(err.Error(), " create") {
 					t.Fatalf("%v advises creating it", err)
 				}
 			}
-			wantError(t, errOf(node.Counters.Counter(ctx, "other")), "firn tag create other")
+			wantError(t, errOf(node.Counters.Counter(ctx, "other")), "other; create it first")
 
 			if report := must(from.Move(ctx, to, quick))(t); !report.Merged || report.Workers != 0 || report.Tags != 1 {
 				t.Fatalf("the move reports %+v", report)

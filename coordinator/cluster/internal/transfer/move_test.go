@@ -98,7 +98,7 @@ func TestShapesWithTwoStores(t *testing.T) {
 			// The pins keep out a node that is given only one of the two.
 			wantError(t, errOf(open(t, cluster.Config{ZooKeeper: to.ZooKeeper}).Catalog().TagNames(t.Context())), "live in a database")
 			stray := join(t, open(t, cluster.Config{Database: to.Database}), nodeConfig(t, "stray"))
-			wantError(t, <-stray.Failed(), "give their --zk")
+			wantError(t, <-stray.Failed(), "give the cluster's ZooKeeper too")
 		})
 	}
 }
