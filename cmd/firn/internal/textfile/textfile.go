@@ -31,9 +31,10 @@ func NewReader(input io.Reader) (io.Reader, error) {
 		return nil, errors.New("this is a gzip file: pipe it through zcat")
 	case string(start) == "PK\x03\x04":
 		return nil, errors.New("this is a workbook or a zip file: save it as CSV, or unpack it")
-	case bytes.IndexByte(start, 0) == 0:
+	case len(start) < 2 || start[0] == start[1]:
+	case start[0] == 0:
 		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case bytes.IndexByte(start, 0) == 1:
+	case start[1] == 0:
 		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
 	}
 	return &lineEnds{in: transform.NewReader(raw, unicode.BOMOverride(unmarked))}, nil
