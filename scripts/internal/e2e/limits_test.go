@@ -6,10 +6,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"flag"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,30 +37,42 @@ type crowd struct {
 	answers []string // the statuses that a client may get; none if it is to get nothing
 	files   int      // the node's ulimit -n, if lowered
 	logs    string
+	overTLS bool
 }
 
 func crowds(clients int) []crowd {
 	const get, post = "GET /id HTTP/1.1\r\nHost: firn\r\n", "POST /id HTTP/1.1\r\nHost: firn\r\n"
-	tiny, filler := strings.Repeat("a:b\r\n", 790), strings.Repeat("x", 3800)
-	served, late := []string{"200", "503"}, []string{"408", "503"}
-	return []crowd{
+	tiny, filler := strings.Repeat("a:b\r\n", 3200), strings.Repeat("x", 16_000)
+	served, late, either := []string{"200", "503"}, []string{"408", "503"}, []string{"200", "408", "503"}
+	all := []crowd{
 		{name: "idle", clients: clients},
 		{name: "idle-after-request", clients: clients, text: get + "\r\n", answers: []string{"200"}},
+		{name: "large-cookie", clients: clients, text: get + "Cookie: " + filler + "\r\n\r\n", answers: either},
 		{name: "half-header", clients: clients, text: get + "Cookie: " + filler, answers: late},
 		{name: "half-body", clients: clients, text: post + "Transfer-Encoding: chunked\r\n\r\n1000\r\nhalf", answers: late},
-		{name: "tiny-headers", clients: clients, text: get + tiny + "\r\n", answers: served},
-		{name: "tiny-headers-half-body", clients: clients, text: post + tiny + "Content-Length: 4096\r\n\r\n" + filler, answers: late},
-		{name: "long-query", clients: clients, text: "GET /id?" + filler + " HTTP/1.1\r\nHost: firn\r\n\r\n", answers: served},
+		{name: "tiny-headers", clients: clients, text: get + tiny + "\r\n", answers: either},
+		{name: "tiny-headers-half-body", clients: clients, text: post + tiny + "Content-Length: 4096\r\n\r\n" + filler[:4000], answers: late},
+		{name: "long-query", clients: clients, text: "GET /id?" + filler + " HTTP/1.1\r\nHost: firn\r\n\r\n", answers: either},
 		{name: "oversized-header", clients: clients, text: get + "Cookie: " + filler + filler + "\r\n\r\n", answers: []string{"431", "408", "503"}},
-		{name: "oversized-body", clients: clients, text: post + "Content-Length: 7600\r\n\r\n" + filler + filler, answers: []string{"413", "408", "503"}},
+		{name: "oversized-body", clients: clients, text: post + "Content-Length: 16000\r\n\r\n" + filler, answers: []string{"413", "408", "503"}},
 		{name: "unread-batches", clients: 1000, text: "GET /ids?count=100000 HTTP/1.1\r\nHost: firn\r\n\r\n", answers: served},
 		{name: "few-files", clients: clients, files: 256, logs: "at the connection limit"},
 		{name: "no-files-left", clients: clients, files: 20, logs: "too many open files"},
 	}
+	for _, c := range all {
+		if c.files == 0 {
+			c.name, c.overTLS = "tls-"+c.name, true
+			all = append(all, c)
+		}
+	}
+	return all
 }
 
 func TestLimits(t *testing.T) {
 	for _, c := range crowds(600) {
+		if c.overTLS {
+			c.clients = 60 // handshakes are slow
+		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			c.visit(t)
@@ -84,9 +99,9 @@ func BenchmarkLimits(b *testing.B) {
 // afterwards, and be left with no more goroutines than before. It returns the node's peak RSS.
 func (c crowd) visit(tb testing.TB) (peakBytes int) {
 	_, _ = build() // before the clock starts; startLimited reports its error
-	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), 2*patience)
 	defer cancel()
-	n := startLimited(ctx, tb, c.files)
+	n := startLimited(ctx, tb, c.files, c.overTLS)
 	serves := func() error {
 		_, err := n.IDs(ctx, 1)
 		return err
@@ -105,8 +120,13 @@ func (c crowd) visit(tb testing.TB) (peakBytes int) {
 	for range c.clients {
 		socket, err := new(net.Dialer).DialContext(ctx, "tcp", n.Address())
 		n.check(err)
-		sockets = append(sockets, socket)
 		n.check(socket.SetDeadline(deadline))
+		if c.overTLS {
+			secured := tls.Client(socket, n.trust)
+			n.check(secured.HandshakeContext(ctx))
+			socket = secured
+		}
+		sockets = append(sockets, socket)
 	}
 	if c.files == 0 {
 		n.check(storetest.Until(ctx, func() error { return n.metricWithin(ctx, "firn_connections", c.clients, 2*c.clients) }))
@@ -142,12 +162,13 @@ func (c crowd) visit(tb testing.TB) (peakBytes int) {
 
 type limitedNode struct {
 	*harness.Node
-	tb  testing.TB
-	pid string
+	tb    testing.TB
+	pid   string
+	trust *tls.Config // nil without TLS
 }
 
 // startLimited starts a node through a script that sets its limits.
-func startLimited(ctx context.Context, tb testing.TB, files int) *limitedNode {
+func startLimited(ctx context.Context, tb testing.TB, files int, overTLS bool) *limitedNode {
 	n, dir := &limitedNode{tb: tb}, tb.TempDir()
 	firn, err := build()
 	n.check(err)
@@ -177,7 +198,15 @@ func startLimited(ctx context.Context, tb testing.TB, files int) *limitedNode {
 		n.check(n.Close())
 	})
 	n.Env = []string{"GOMEMLIMIT="}
-	n.check(n.Start(ctx))
+	var flags []string
+	if overTLS {
+		cert, key := selfSigned(tb)
+		flags = []string{"--tls-cert", writeFile(tb, filepath.Join(dir, "cert"), cert), "--tls-key", writeFile(tb, filepath.Join(dir, "key"), key)}
+		n.trust = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
+		n.trust.RootCAs.AppendCertsFromPEM([]byte(cert))
+		n.HTTPS = &http.Client{Transport: &http.Transport{TLSClientConfig: n.trust.Clone()}}
+	}
+	n.check(n.Start(ctx, flags...))
 	n.check(n.WaitReady(ctx))
 	if *inContainer {
 		n.pid = n.docker("inspect", "--type", "container", "--format", "{{.State.Pid}}", container)

@@ -55,7 +55,7 @@ func binary(t *testing.T) harness.Binary {
 	return firn
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -20,14 +20,14 @@ import (
 	"github.com/firn-id/firn/coordinator/storetest"
 )
 
-func writeFile(t *testing.T, path, text string) string {
+func writeFile(t testing.TB, path, text string) string {
 	t.Helper()
 	must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 // selfSigned returns a new certificate for loopback and its key, in PEM.
-func selfSigned(t *testing.T) (cert, key string) {
+func selfSigned(t testing.TB) (cert, key string) {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	must(t, err)

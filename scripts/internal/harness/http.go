@@ -83,7 +83,11 @@ func (n *Node) Do(ctx context.Context, r Request) (Answer, error) {
 	if address == "" || !n.Running() { // the port of a dead process may be a stranger's by now
 		return Answer{}, fmt.Errorf("%s is not listening", n.Name)
 	}
-	request, err := http.NewRequestWithContext(ctx, r.Method, "http://"+address+r.Path, strings.NewReader(r.Body))
+	scheme, client := "http://", client
+	if n.HTTPS != nil {
+		scheme, client = "https://", n.HTTPS
+	}
+	request, err := http.NewRequestWithContext(ctx, r.Method, scheme+address+r.Path, strings.NewReader(r.Body))
 	if err != nil {
 		return Answer{}, err
 	}

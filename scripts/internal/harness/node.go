@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,8 @@ type Node struct {
 	Name string
 	// Env is added to the environment of the processes.
 	Env []string
+	// HTTPS, unless nil, is the client for a node that has TLS.
+	HTTPS *http.Client
 
 	binary  Binary
 	dir     string

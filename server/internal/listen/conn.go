@@ -74,24 +74,34 @@ func (c *conn) serve(http *fasthttp.Server) {
 	}
 }
 
-// Read is for fasthttp. To wait for the rest of a request, it must reserve the request's memory.
+// Read is for fasthttp. Only a request's first read is free: any other must reserve its memory.
 func (c *conn) Read(p []byte) (n int, err error) {
 	phase, _ := c.phase()
 	switch {
 	case len(c.unread) > 0:
-		n, c.unread, phase = copy(p, c.unread), nil, phaseIdle
-	case phase == phaseIdle && c.server.crowded():
+		n, c.unread = copy(p, c.unread), nil
+	case phase != phaseIdle:
+		return c.readMore(p)
+	case c.server.crowded():
 		c.paused = true
 		return 0, io.EOF
-	case phase != phaseIdle && !c.server.arrivals.reserve(c):
-		return 0, ErrNoMemory
 	default:
-		n, err = c.readStream(p)
+		n, err = c.readStream(p[:min(len(p), LeastHeaderBytes)])
 	}
-	if phase == phaseIdle {
-		c.isHead, c.arrival.parsedBytes = bytes.HasPrefix(p[:n], []byte("HEAD ")), 0
-	}
+	c.isHead, c.arrival.parsedBytes = bytes.HasPrefix(p[:n], []byte("HEAD ")), 0
 	c.arrival.add(p[:n])
+	return n, err
+}
+
+// readMore reserves memory before it waits, and again before fasthttp parses much that has come.
+func (c *conn) readMore(p []byte) (int, error) {
+	if !c.server.arrivals.reserve(c) {
+		return 0, ErrNoMemory
+	}
+	n, err := c.readStream(p)
+	if c.arrival.add(p[:n]); c.arrival.lastBytes > largeBytes && !c.server.arrivals.reserve(c) {
+		return 0, ErrNoMemory
+	}
 	return n, err
 }
 
