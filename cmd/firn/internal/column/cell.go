@@ -6,8 +6,8 @@ import (
 	"unicode"
 )
 
-// wrappers are quotes, and the marks that make a spreadsheet keep a long number as text.
-var wrappers = [][2]string{{`"`, `"`}, {`“`, `”`}, {`="`, `"`}, {`'`, `'`}, {`'`, ``}, {"`", "`"}, {"`", ``}}
+// wrappers are quotes, and the marks that make a spreadsheet keep a long number as text, outermost first.
+var wrappers = [][2]string{{`"`, `"`}, {`=""`, `""`}, {`“`, `”`}, {`="`, `"`}, {`'`, `'`}, {`'`, ``}, {"`", "`"}, {"`", ``}}
 
 // Unwrap removes a cell's padding and quotes, and a mark that guards it from a spreadsheet.
 func Unwrap(cell string) string {
@@ -15,10 +15,8 @@ func Unwrap(cell string) string {
 		return cell
 	}
 	for _, wrapper := range wrappers {
-		if rest, opened := strings.CutPrefix(cell, wrapper[0]); opened {
-			if inner, closed := strings.CutSuffix(rest, wrapper[1]); closed {
-				return strings.TrimFunc(inner, isPadding)
-			}
+		if rest, opened := strings.CutPrefix(cell, wrapper[0]); opened && strings.HasSuffix(rest, wrapper[1]) {
+			cell = strings.TrimFunc(strings.TrimSuffix(rest, wrapper[1]), isPadding)
 		}
 	}
 	return cell

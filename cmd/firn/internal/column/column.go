@@ -7,6 +7,7 @@ package column
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -67,6 +68,8 @@ var (
 	prompt = regexp.MustCompile(`^(mysql>|sqlite>|MariaDB \[.*\]>|[\w-]+=[>#]) `)
 	// frame matches the rules that a database client draws, and its count of rows in any language.
 	frame = regexp.MustCompile(`^\s*([+|:\s─-╿]*[-=─━═]{2}[-=+|:\s─-╿]*|\(\d{1,10} \pL[\pL ]*\)|\d+ rows? in set\b.*)\s*$`)
+	// frameStarts has the first bytes of those that lack " in set". Other lines are spared the match, which is slow.
+	frameStarts = []byte("-=+|:( \xe2")
 )
 
 // reader's methods return io.EOF when the input has ended well.
@@ -76,7 +79,8 @@ type reader struct {
 	name  string
 	use   func(Cell) error
 	text  *bufio.Reader
-	line  int64 // the one being read
+	line  int64 // of the row or cell being read
+	ended int64 // how many lines have been read whole
 	found bool
 }
 
@@ -87,7 +91,7 @@ func (r *reader) read(input io.Reader) error {
 		return err
 	}
 	r.text = bufio.NewReaderSize(text, maxRecordBytes)
-	for titles := []string(nil); ; r.line++ {
+	for titles := []string(nil); ; {
 		if first, err := r.peek(); err != nil {
 			return err
 		} else if first == '{' || first == '[' {
@@ -98,7 +102,11 @@ func (r *reader) read(input io.Reader) error {
 			return err
 		}
 		whole := Unwrap(strings.TrimFunc(line, isFiller))
-		row, separator := split(line)
+		dialect := dialectOf(line)
+		row := dialect.split(line)
+		for i, cell := range row {
+			row[i] = Unwrap(cell)
+		}
 		filled := slices.DeleteFunc(slices.Clone(row), isBlank)
 		isNamed := slices.ContainsFunc(filled, r.isWanted) && !slices.ContainsFunc(filled, longNumber.MatchString)
 		isData := !isNamed && slices.ContainsFunc(filled, dataLike.MatchString)
@@ -110,8 +118,8 @@ func (r *reader) read(input io.Reader) error {
 			return r.readList(line)
 		case prompt.MatchString(whole):
 			r.note("took %.40q for a query", whole)
-		case isTable, separator == bar:
-			return r.readTable(line, row, separator, !isData)
+		case isTable, dialect.separator == bar:
+			return r.readTable(line, row, dialect, !isData)
 		case isNamed:
 			r.note("took %.40q for a header", whole)
 			return r.readList("")
@@ -130,11 +138,11 @@ func (r *reader) read(input io.Reader) error {
 func (r *reader) peek() (rune, error) {
 	for {
 		char, _, err := r.text.ReadRune()
-		switch {
+		switch r.line = r.ended + 1; {
 		case err != nil:
 			return 0, err
 		case char == '\n':
-			r.line++
+			r.ended++
 		case char == '\t' || !isPadding(char): // a tab may end an empty cell
 			return char, r.text.UnreadRune()
 		}
@@ -144,20 +152,15 @@ func (r *reader) peek() (rune, error) {
 // nextLine returns a line with its line end. One that belongs to a table's frame comes back blank.
 func (r *reader) nextLine() (string, error) {
 	line, err := r.text.ReadSlice('\n')
-	switch {
+	switch r.ended++; {
 	case errors.Is(err, bufio.ErrBufferFull):
 		return "", errTooLong
 	case err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)):
 		return "", err
-	case mayBeFrame(line) && frame.Match(line):
+	case (bytes.IndexByte(frameStarts, line[0]) >= 0 || bytes.Contains(line, []byte(" in set"))) && frame.Match(line):
 		return "\n", nil
 	}
 	return string(line), nil
-}
-
-// mayBeFrame spares the lines that start with a long number the cost of a regular expression.
-func mayBeFrame(line []byte) bool {
-	return len(line) < 12 || slices.ContainsFunc(line[:11], func(char byte) bool { return char < '0' || char > '9' })
 }
 
 // eachLine calls use with a line that has been read already, and with all that follow it.
@@ -166,7 +169,7 @@ func (r *reader) eachLine(line string, use func(string) error) (err error) {
 		if err := use(line); err != nil {
 			return err
 		}
-		r.line++
+		r.line = r.ended + 1
 	}
 	return err
 }
@@ -181,9 +184,14 @@ func (r *reader) readList(first string) error {
 	})
 }
 
-func (r *reader) emit(cell string) error {
-	r.found = true
-	return r.use(Cell{Unwrap(cell), r.line})
+func (r *reader) emit(cells ...string) error {
+	for _, cell := range cells {
+		r.found = true
+		if err := r.use(Cell{Unwrap(cell), r.line}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reader) note(format string, args ...any) {

@@ -73,7 +73,20 @@ func TestNumbersGuardedFromASpreadsheet(t *testing.T) {
 		example{"=\"a;b\", =\"11\"\n", "2", "11@1"},
 		example{"a,id\n\"x,=\",\"=\"\"11\"\"\"\n", "", "11@2"},
 		example{"id,a\n`11,`5\n`12`,6\n'13,7\n\"\t14\",8\n15\t,9\n", "", "11@2 12@3 13@4 14@5 15@6"},
+		example{"id,a\n\"'11\",5\n\"`12\",6\n", "", "11@2 12@3"},
 		example{"`11\n`12\n", "", "11@1 12@2"},
+	)
+}
+
+func TestQuotesNeverSwallowARow(t *testing.T) {
+	const stray = "extraneous or missing…"
+	check(t,
+		example{"a,id,b\n\"x\n\"\"y\"\",\",11,\"z\n\"\nx,12,\n", "", "11@3 12@5"},
+		example{"id,\"a\nb\",c\n11,x,y\n", "", "11@3"},
+		example{"id,a\n11,5\" disk\n12,7\" disk\n", "", "in, line 2: " + stray},
+		example{"id,a\n11,\"x\n12,\"y\n", "", "in, line 2: " + stray},
+		example{"id,a\n11,\"x\n12,\"y\"\n13,\"z\n", "", "in, line 2: " + stray},
+		example{"id,a\n11,\"x" + strings.Repeat("\n", maxRecordBytes), "", "in, line 2: longer than 1 MiB…"},
 	)
 }
 

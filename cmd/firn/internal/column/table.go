@@ -1,8 +1,6 @@
 package column
 
 import (
-	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -18,77 +16,67 @@ var (
 	barFirst = regexp.MustCompile(`^\d*\s*[|│┃]`)
 	boxBars  = strings.NewReplacer("│", "|", "┃", "|")
 	digits   = regexp.MustCompile(`^\d+$`)
+
+	errStrayQuote = errors.New(`extraneous or missing ": put the cell in quotes, and double each quote inside it`)
 )
 
-// split tells a table's separator from its first line, which may be only the start of a row. The
-// likelier a character is to be part of a cell, the later it is tried.
-func split(line string) (row []string, separator rune) {
-	for _, separator = range "\t;," {
-		rows := newCSV(strings.NewReader(withoutFormulas(line, separator)), separator)
-		rows.LazyQuotes = true
-		if row, _ = rows.Read(); len(row) > 1 && (separator == ',' || standsUnquoted(line, separator)) {
-			break
+// dialect says how a table's rows are divided into cells.
+type dialect struct {
+	separator byte
+	isBoxed   bool // there is a bar at each end of a row too, as mysql prints it
+}
+
+// dialectOf goes by a table's first line. The likelier a character is to be part of a cell, the later it is tried.
+func dialectOf(line string) dialect {
+	line = strings.TrimRightFunc(boxBars.Replace(line), func(char rune) bool { return char != '\t' && isPadding(char) })
+	if barFirst.MatchString(line) {
+		return dialect{bar, strings.HasPrefix(line, "|") && strings.HasSuffix(line, "|")}
+	}
+	for _, separator := range []byte("\t;,|") {
+		if len(splitOutsideQuotes(line, separator)) > 1 {
+			return dialect{separator: separator}
 		}
 	}
-	if barFirst.MatchString(line) || len(row) == 1 && standsUnquoted(boxBars.Replace(line), bar) {
-		row, separator = splitAtBars(line, isBoxed(line)), bar
-	}
-	for i, cell := range row {
-		row[i] = Unwrap(cell)
-	}
-	return row, separator
+	return dialect{separator: ','}
 }
 
-// standsUnquoted tells 1,5;b from 1,"a;b": in the second, the semicolon stands only inside quotes.
-func standsUnquoted(line string, separator rune) bool {
-	for i, part := range strings.Split(line, `"`) {
-		if i%2 == 0 && strings.ContainsRune(part, separator) {
-			return true
+// split returns a row's cells, still in their padding and quotes.
+func (d dialect) split(row string) []string {
+	if d.separator != bar {
+		return splitOutsideQuotes(row, d.separator)
+	}
+	if row = strings.TrimFunc(boxBars.Replace(row), isPadding); d.isBoxed {
+		row = strings.TrimSuffix(strings.TrimPrefix(row, "|"), "|")
+	}
+	return strings.Split(row, "|")
+}
+
+// splitOutsideQuotes stands in for encoding/csv, which refuses ="123" and buffers a row of any size.
+func splitOutsideQuotes(row string, separator byte) []string {
+	cells := make([]string, 0, strings.Count(row, string(separator))+1)
+	start, inQuotes := 0, false
+	for i := range len(row) {
+		if row[i] == '"' {
+			inQuotes = !inQuotes
+		} else if row[i] == separator && !inQuotes {
+			cells, start = append(cells, row[start:i]), i+1
 		}
 	}
-	return false
+	return append(cells, row[start:])
 }
 
-// isBoxed tells whether a line has a bar at each end, as mysql prints it.
-func isBoxed(line string) bool {
-	line = strings.TrimFunc(boxBars.Replace(line), isPadding)
-	return strings.HasPrefix(line, "|") && strings.HasSuffix(line, "|")
-}
-
-func splitAtBars(line string, isBoxed bool) []string {
-	if line = strings.TrimFunc(boxBars.Replace(line), isPadding); isBoxed {
-		line = strings.TrimSuffix(strings.TrimPrefix(line, "|"), "|")
+// hasStrayQuote is strict, since a quote in the wrong place could swallow the rows after it.
+func hasStrayQuote(cell string) bool {
+	inner, opened := strings.CutPrefix(strings.TrimPrefix(strings.TrimFunc(cell, isPadding), "="), `"`)
+	inner, closed := strings.CutSuffix(inner, `"`)
+	if opened && closed {
+		return strings.Contains(strings.ReplaceAll(inner, `""`, ""), `"`)
 	}
-	return strings.Split(line, "|")
-}
-
-// withoutFormulas turns each cell like ="123" into "123", since CSV allows a quote only at a cell's start.
-func withoutFormulas(line string, separator rune) string {
-	if !strings.Contains(line, `="`) {
-		return line
-	}
-	start := string(separator)
-	return strings.NewReplacer(start+`="`, start+`"`, start+` ="`, start+`"`).Replace(start + line)[1:]
-}
-
-func newCSV(in io.Reader, separator rune) *csv.Reader {
-	rows := csv.NewReader(in)
-	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = separator, -1, true
-	rows.TrimLeadingSpace = separator != '\t' // it would swallow empty cells
-	return rows
-}
-
-// table picks cells from rows.
-type table struct {
-	*reader
-	separator rune
-	index     int  // of the column, or everyColumn
-	width     int  // of the first row
-	isHeader  bool // the next row is the header
+	return strings.Contains(cell, `"`)
 }
 
 // readTable reads a table whose first line has been read already, and split into cells.
-func (r *reader) readTable(line string, first []string, separator rune, isHeader bool) error {
+func (r *reader) readTable(line string, first []string, d dialect, isHeader bool) error {
 	index, err := r.find(first, isHeader)
 	switch {
 	case err != nil:
@@ -100,73 +88,51 @@ func (r *reader) readTable(line string, first []string, separator rune, isHeader
 	case index != everyColumn && slices.ContainsFunc(slices.Delete(first, index, index+1), digits.MatchString):
 		r.note("warning: reading only column %d; if the other numbers are %ss too, give --column all", index+1, r.Noun)
 	}
-	t := table{reader: r, separator: separator, index: index, isHeader: isHeader}
-	if separator != bar {
-		return t.readCSV(line)
-	}
-	boxed := isBoxed(line)
-	return r.eachLine(line, func(line string) error { return t.pick(splitAtBars(line, boxed)) })
-}
-
-// readCSV is strict about quotes, since a stray one could otherwise swallow the rows after it.
-func (t *table) readCSV(line string) error {
-	in := &csvLines{table: t, rest: withoutFormulas(line, t.separator)}
-	rows := newCSV(in, t.separator)
-	for linesAbove := t.line - 1; ; t.line++ {
-		row, err := rows.Read()
-		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-			t.line = linesAbove + int64(malformed.StartLine)
-			return fmt.Errorf("%w: put the cell in quotes, and double each quote inside it", malformed.Err)
-		} else if err != nil {
-			return err
-		}
-		line, _ := rows.FieldPos(max(0, min(t.index, len(row)-1)))
-		t.line, in.rowBytes = linesAbove+int64(line), 0
-		if err := t.pick(row); err != nil {
-			return err
-		}
-	}
-}
-
-func (t *table) pick(row []string) error {
-	t.width = cmp.Or(t.width, len(row))
-	switch {
-	case t.isHeader || !hasText(row):
-		t.isHeader = false
-		return nil
-	case t.index == everyColumn:
-		for _, cell := range slices.DeleteFunc(row, isBlank) {
-			if err := t.emit(cell); err != nil {
+	width := 0 // of the first row
+	return r.eachLine(line, func(line string) error {
+		row, err := r.readRow(line, d)
+		if width == 0 {
+			if width = len(row); isHeader {
 				return err
 			}
 		}
-		return nil
-	case len(row) > t.width && hasText(row[t.width:]):
-		return fmt.Errorf("%d cells, but the first row has %d: export it as CSV, with quotes around each cell that holds a %q", len(row), t.width, t.separator)
-	case t.index >= len(row) || isBlank(row[t.index]):
-		return fmt.Errorf("the row has no %s in column %d: remove the row, or pick another --column", t.Noun, t.index+1)
-	}
-	return t.emit(row[t.index])
-}
-
-// csvLines feeds the CSV parser a line at a time. It bounds a row, which the parser does not.
-type csvLines struct {
-	*table
-	rest     string // of the current line
-	rowBytes int
-}
-
-func (c *csvLines) Read(p []byte) (int, error) {
-	if c.rest == "" {
-		line, err := c.nextLine()
-		if err != nil {
-			return 0, err
+		switch {
+		case err != nil || !hasText(row):
+			return err
+		case index == everyColumn:
+			return r.emit(slices.DeleteFunc(row, isBlank)...)
+		case len(row) > width && hasText(row[width:]):
+			return fmt.Errorf("%d cells, but the first row has %d: export it as CSV, with quotes around each cell that holds a %q", len(row), width, d.separator)
+		case index >= len(row) || isBlank(row[index]):
+			return fmt.Errorf("the row has no %s in column %d: remove the row, or pick another --column", r.Noun, index+1)
 		}
-		c.rest = withoutFormulas(line, c.separator)
+		for _, before := range row[:index] {
+			r.line += int64(strings.Count(before, "\n"))
+		}
+		return r.emit(row[index])
+	})
+}
+
+// readRow returns the cells of the row that starts with the line. A cell in quotes may go on for more lines.
+func (r *reader) readRow(line string, d dialect) ([]string, error) {
+	if d.separator == bar {
+		return d.split(line), nil
 	}
-	n := copy(p, c.rest)
-	if c.rest, c.rowBytes = c.rest[n:], c.rowBytes+n; c.rowBytes > maxRecordBytes {
-		return 0, errTooLong
+	lines, size := []string{line}, len(line)
+	for quotes := strings.Count(line, `"`); quotes%2 == 1; {
+		next, err := r.nextLine()
+		if size += len(next); errors.Is(err, io.EOF) {
+			return nil, errStrayQuote
+		} else if err != nil {
+			return nil, err
+		} else if size > maxRecordBytes {
+			return nil, errTooLong
+		}
+		lines, quotes = append(lines, next), quotes+strings.Count(next, `"`)
 	}
-	return n, nil
+	row := d.split(strings.Join(lines, ""))
+	if slices.ContainsFunc(row, hasStrayQuote) {
+		return nil, errStrayQuote
+	}
+	return row, nil
 }
