@@ -69,9 +69,9 @@ func readSpace(c *cli.Context) shortcode.Space {
 	}
 	space := shortcode.Space{
 		Name: c.Args().First(),
-		Kind: shortcode.Kind(cli.Read(c, "kind", string(shortcode.KindIssued), cli.ParseText)),
+		Kind: cli.Read(c, "kind", shortcode.KindIssued, cli.ParseText),
 		Format: shortcode.Format{
-			Scheme: shortcode.Scheme(cli.Read(c, "scheme", string(shortcode.SchemeKeyed), cli.ParseText)),
+			Scheme: cli.Read(c, "scheme", shortcode.SchemeKeyed, cli.ParseText),
 			Length: shortcode.MinLength,
 			Check:  c.Bool("check"),
 			Prefix: strings.ToLower(cli.Read(c, "prefix", "", cli.ParseText)),

@@ -37,22 +37,18 @@ Examples:
   FIRN_DB=postgres://firn:password@db/firn firn serve
   firn serve --config /etc/firn/firn.yaml
   firn serve --layout js53 --data-dir /var/lib/firn`,
-		Flags:  slices.Concat(listenFlags(), flags.Stores(), flags.Layout(), nodeFlags(), serviceFlags(), securityFlags(), logFlags()),
+		Flags:  slices.Concat(serveFlags(), flags.Stores(), flags.Layout()),
 		Action: serve,
 	}
 }
 
-func listenFlags() []cli.Flag {
+func serveFlags() []cli.Flag {
 	return []cli.Flag{
 		cli.ValueFlag("listen", flags.DefaultAddress, "the `ADDRESS` to serve HTTP on; port 0 picks a free one"),
 		cli.ValueFlag("drain", "0s", "the `DURATION` to go on serving after SIGTERM, with /readyz failing"),
 		cli.ValueFlag("idle-timeout", "2m", "the `DURATION` that a connection may wait for its next request; keep it above your load balancer's"),
 		cli.ValueFlag("max-header-bytes", "16384", "the `NUMBER` of bytes allowed in a request's line and headers, from 4096 to 262144"),
-	}
-}
 
-func nodeFlags() []cli.Flag {
-	return []cli.Flag{
 		cli.ValueFlag("name", "hostname:port", "the node's `NAME`, a label that uniqueness does not depend on"),
 		cli.ValueFlag("datacenter", "0", "the datacenter's `NUMBER`, for layouts with that field"),
 		cli.ValueFlag("worker-id", "", "a fixed worker `NUMBER`, or \"ordinal\" for the one that ends the host's name; embedded store only"),
@@ -65,28 +61,16 @@ func nodeFlags() []cli.Flag {
 		flags.MaxClockAhead("the `DURATION` that the clock may be ahead of the store's"),
 		flags.FailoverGrace(),
 		cli.ValueFlag("forget-cluster", "", "the `ID` of a cluster that is gone, whose journal may be discarded"),
-	}
-}
 
-func serviceFlags() []cli.Flag {
-	return []cli.Flag{
 		cli.ValueFlag("blocklist", "", "a `FILE` of further words that new codes must not contain, one a line"),
 		cli.ValueFlag("once-retention", "24h", "the `DURATION` that a finished idempotency key is remembered for"),
-	}
-}
 
-func securityFlags() []cli.Flag {
-	return []cli.Flag{
 		cli.ValueFlag("tokens-file", "", "a `FILE` of lines from firn token new; requests then need a token"),
 		cli.ValueFlag("tls-cert", "", "a PEM `FILE` with the certificate and its chain, to serve HTTPS"),
 		cli.ValueFlag("tls-key", "", "a PEM `FILE` with the key of --tls-cert"),
 		cli.ValueFlag("rate-limit", "none", "the `NUMBER` of requests a second for each token, or else each address"),
 		cli.ValueFlag("code-miss-limit", "20", "the `NUMBER` of failed code look-ups a minute for each token or address, or none"),
-	}
-}
 
-func logFlags() []cli.Flag {
-	return []cli.Flag{
 		cli.ValueFlag("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error"),
 		cli.SwitchFlag("access-log", "log every request"),
 	}
@@ -102,14 +86,14 @@ func serve(c *cli.Context) error {
 	if c.IsSet("once-retention") && config.Stores.Database == "" {
 		c.Refuse(errors.New("--once-retention needs --db, as ZooKeeper keeps no idempotency keys"))
 	}
-	config.Blocklist = cli.Read(c, "blocklist", daemon.Blocklist{}, loadIfNamed(daemon.LoadBlocklist))
+	config.Blocklist = cli.Read(c, "blocklist", daemon.Blocklist{}, daemon.LoadBlocklist)
 	config.Node.KeyRetention = cli.Read(c, "once-retention", once.DefaultRetention, cli.DurationBetween(time.Millisecond, once.MaxRetention))
 	config.Server = server.Options{
 		Listen:         cli.Read(c, "listen", flags.DefaultAddress, parseListen),
 		Drain:          cli.Read(c, "drain", 0, cli.ParseDuration),
 		IdleTimeout:    cli.Read(c, "idle-timeout", 0, cli.DurationBetween(time.Second, 24*time.Hour)),
 		MaxHeaderBytes: cli.Read(c, "max-header-bytes", 0, parseHeaderBytes),
-		Tokens:         cli.Read(c, "tokens-file", nil, loadIfNamed(server.LoadTokens)),
+		Tokens:         cli.Read(c, "tokens-file", nil, server.LoadTokens),
 		RateLimit:      max(0, cli.Read(c, "rate-limit", 0, cli.ParseRate)),
 		CodeMissLimit:  cli.Read(c, "code-miss-limit", 0, cli.ParseRate),
 		AccessLog:      c.Bool("access-log"),
@@ -144,7 +128,7 @@ func readIDs(c *cli.Context, embedded bool) coordinator.Config {
 	config.Lease = cli.Read(c, "lease", config.Lease, cli.ParseDuration)
 	config.Heartbeat = cli.Read(c, "heartbeat", min(config.Heartbeat, config.Lease/3), cli.ParseDuration)
 	config.RollbackWait = cli.Read(c, "rollback-wait", config.RollbackWait, cli.ParseDuration)
-	config.OnRollback = coordinator.Policy(cli.Read(c, "on-rollback", string(config.OnRollback), cli.ParseText))
+	config.OnRollback = cli.Read(c, "on-rollback", config.OnRollback, cli.ParseText)
 	config.MaxClockAhead = flags.ReadMaxClockAhead(c)
 	config.FailoverGrace = flags.ReadFailoverGrace(c)
 	dataDir, err := flags.DataDir(c)
@@ -153,16 +137,6 @@ func readIDs(c *cli.Context, embedded bool) coordinator.Config {
 	config.ForgetCluster = cli.Read(c, "forget-cluster", "", cli.ParseText)
 	c.Refuse(config.Validate())
 	return config
-}
-
-// loadIfNamed refuses an empty path before it reaches load.
-func loadIfNamed[T any](load func(path string) (T, error)) func(string) (T, error) {
-	return func(path string) (none T, err error) {
-		if _, err := cli.ParseText(path); err != nil {
-			return none, err
-		}
-		return load(path)
-	}
 }
 
 func parseListen(text string) (string, error) {

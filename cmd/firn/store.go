@@ -24,20 +24,70 @@ func storeCommand() *cli.Command {
 Examples:
   firn store status
   firn store recover --zk zk1:2181`,
-		Subcommands: []*cli.Command{storeStatusCommand(), storeRecoverCommand(), storeExportCommand(), storeImportCommand(), storeMoveCommand()},
-	}
-}
-
-func storeStatusCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "status",
-		Usage: "Show what each store holds, its durability settings and its fence",
-		Description: `It changes nothing, and exits 0 if it could read the stores, fenced or not.
+		Subcommands: []*cli.Command{{
+			Name:  "status",
+			Usage: "Show what each store holds, its durability settings and its fence",
+			Description: `It changes nothing, and exits 0 if it could read the stores, fenced or not.
 
 Example:
   firn store status --json`,
-		Flags:  append(flags.Stores(), cli.SwitchFlag("json", "print a line of JSON for each store")),
-		Action: showStores,
+			Flags:  append(flags.Stores(), cli.SwitchFlag("json", "print a line of JSON for each store")),
+			Action: showStores,
+		}, {
+			Name:  "recover",
+			Usage: "Move every counter past what a store has lost, and lift its fence",
+			Description: `Without --yes it prints the plan and changes nothing. It works on the stores that are fenced, or
+on all if none is, as after a restore that nothing noticed. Start the nodes first, so that they sign.
+
+Examples:
+  firn store recover
+  firn store recover --yes
+  firn store recover --gap 50000000 --yes`,
+			Flags: append(flags.Stores(),
+				cli.ValueFlag("gap", "a margin, from what the nodes report", "the `NUMBER` of values that every counter and code space skips"),
+				cli.SwitchFlag("yes", "carry the plan out"),
+				flags.FailoverGrace(),
+			),
+			Action: recoverStores,
+		}, {
+			Name:      "export",
+			Usage:     "Write everything in the stores to a file, as a backup",
+			ArgsUsage: "FILE",
+			Description: `Nodes may be running. The file has the secret keys of the code spaces, so only its owner may read it.
+A FILE of - is stdout.
+
+Examples:
+  firn store export firn.export
+  firn store export - --zk zk1:2181 | gzip > firn.export.gz`,
+			Flags:  flags.Stores(),
+			Action: exportStores,
+		}, {
+			Name:      "import",
+			Usage:     "Fill an empty store from an export, and leave it fenced",
+			ArgsUsage: "FILE",
+			Description: `The store may be of any kind. A backup is behind, so start the nodes afterwards, and then run
+firn store recover. If the import is interrupted, run it again. A FILE of - is stdin.
+
+Examples:
+  firn store import firn.export --db postgres://firn@db/firn
+  gunzip < firn.export.gz | firn store import - --zk zk1:2181`,
+			Flags:  flags.Stores(),
+			Action: func(c *cli.Context) error { return admin.Import(c, readExportPath(c)) },
+		}, {
+			Name:  "move",
+			Usage: "Fence the stores for good, copy them to new ones, and open those",
+			Description: `The store flags name the old stores, and the --to- flags all that the nodes will have from now on.
+Running nodes serve IDs and little else until you restart them with the new flags. If the move is
+interrupted, run it again.
+
+Examples:
+  FIRN_TO_DB=postgres://firn:password@db/firn firn store move
+  firn store move --zk zk1:2181 --to-db redis://cache:6379/0
+  firn store move --zk zk1:2181 --db mysql://firn@old/firn --to-zk zk1:2181 --to-db mysql://firn@new/firn`,
+			Flags: slices.Concat(flags.Stores(), flags.ZooKeeper("to-"), flags.Database("to-db", "the `URL` of the new database"),
+				[]cli.Flag{flags.FailoverGrace()}),
+			Action: moveStores,
+		}},
 	}
 }
 
@@ -46,26 +96,6 @@ func showStores(c *cli.Context) error {
 		statuses, err := stores.Status(c.Context)
 		return cmp.Or(advice.ForStore(err), report.Stores(statuses, c.Bool("json")))
 	})
-}
-
-func storeRecoverCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "recover",
-		Usage: "Move every counter past what a store has lost, and lift its fence",
-		Description: `Without --yes it prints the plan and changes nothing. It works on the stores that are fenced, or
-on all if none is, as after a restore that nothing noticed. Start the nodes first, so that they sign.
-
-Examples:
-  firn store recover
-  firn store recover --yes
-  firn store recover --gap 50000000 --yes`,
-		Flags: append(flags.Stores(),
-			cli.ValueFlag("gap", "a margin, from what the nodes report", "the `NUMBER` of values that every counter and code space skips"),
-			cli.SwitchFlag("yes", "carry the plan out"),
-			flags.FailoverGrace(),
-		),
-		Action: recoverStores,
-	}
 }
 
 func recoverStores(c *cli.Context) error {
@@ -79,22 +109,6 @@ func parseGap(text string) (*int64, error) {
 		err = fmt.Errorf("%d is negative: want the number of values to skip", gap)
 	}
 	return &gap, err
-}
-
-func storeExportCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "export",
-		Usage:     "Write everything in the stores to a file, as a backup",
-		ArgsUsage: "FILE",
-		Description: `Nodes may be running. The file has the secret keys of the code spaces, so only its owner may read it.
-A FILE of - is stdout.
-
-Examples:
-  firn store export firn.export
-  firn store export - --zk zk1:2181 | gzip > firn.export.gz`,
-		Flags:  flags.Stores(),
-		Action: exportStores,
-	}
 }
 
 func exportStores(c *cli.Context) error {
@@ -111,48 +125,6 @@ func readExportPath(c *cli.Context) string {
 		c.Refuse(fmt.Errorf("store %s takes a file, and not a URL: name the store with --db, or use firn store move", c.Command.Name))
 	}
 	return c.Args().First()
-}
-
-func storeImportCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "import",
-		Usage:     "Fill an empty store from an export, and leave it fenced",
-		ArgsUsage: "FILE",
-		Description: `The store may be of any kind. A backup is behind, so start the nodes afterwards, and then run
-firn store recover. If the import is interrupted, run it again. A FILE of - is stdin.
-
-Examples:
-  firn store import firn.export --db postgres://firn@db/firn
-  gunzip < firn.export.gz | firn store import - --zk zk1:2181`,
-		Flags:  flags.Stores(),
-		Action: importStores,
-	}
-}
-
-func importStores(c *cli.Context) error {
-	path := readExportPath(c)
-	if flags.ReadStores(c); c.Err() != nil {
-		return c.Err()
-	}
-	return admin.Import(c, path)
-}
-
-func storeMoveCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "move",
-		Usage: "Fence the stores for good, copy them to new ones, and open those",
-		Description: `The store flags name the old stores, and the --to- flags all that the nodes will have from now on.
-Running nodes serve IDs and little else until you restart them with the new flags. If the move is
-interrupted, run it again.
-
-Examples:
-  FIRN_TO_DB=postgres://firn:password@db/firn firn store move
-  firn store move --zk zk1:2181 --to-db redis://cache:6379/0
-  firn store move --zk zk1:2181 --db mysql://firn@old/firn --to-zk zk1:2181 --to-db mysql://firn@new/firn`,
-		Flags: slices.Concat(flags.Stores(), flags.ZooKeeper("to-"), flags.Database("to-db", "the `URL` of the new database"),
-			[]cli.Flag{flags.FailoverGrace()}),
-		Action: moveStores,
-	}
 }
 
 func moveStores(c *cli.Context) error {

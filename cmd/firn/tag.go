@@ -57,24 +57,20 @@ Example:
   firn tag advance orders --to 5000000`,
 			Flags:  append(flags.Stores(), cli.ValueFlag("to", "", "the least `NUMBER` to reserve from now on")),
 			Action: advanceTag,
-		}, tagImportCommand()},
-	}
-}
-
-func tagImportCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "import",
-		Usage: "Create or advance a counter for each row of Tinyid's tiny_id_info",
-		Description: `Each tag goes to max_id + 1 + the gap, and never down, so the command can be repeated.
+		}, {
+			Name:  "import",
+			Usage: "Create or advance a counter for each row of Tinyid's tiny_id_info",
+			Description: `Each tag goes to max_id + 1 + the gap, and never down, so the command can be repeated.
 
 Example:
   FIRN_FROM=mysql://tinyid:password@db/tinyid firn tag import --gap 1000000 --zk zk1:2181`,
-		Flags: append(flags.Stores(),
-			cli.ValueFlag("from", "", "the `URL` of Tinyid's database, which is only read"),
-			cli.ValueFlag("gap", "0", "the `NUMBER` to skip, as room for a Tinyid that is still running"),
-			cli.SwitchFlag("json", "print a line of JSON for each row"),
-		),
-		Action: importTags,
+			Flags: append(flags.Stores(),
+				cli.ValueFlag("from", "", "the `URL` of Tinyid's database, which is only read"),
+				cli.ValueFlag("gap", "0", "the `NUMBER` to skip, as room for a Tinyid that is still running"),
+				cli.SwitchFlag("json", "print a line of JSON for each row"),
+			),
+			Action: importTags,
+		}},
 	}
 }
 

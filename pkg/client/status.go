@@ -31,3 +31,9 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	}))
 	return status, err
 }
+
+// Ready asks /readyz of the node that would be asked for IDs, and returns nil if that is ready. Unlike
+// [Client.Status] it needs no token, and no rate limit applies.
+func (c *Client) Ready(ctx context.Context) error {
+	return c.do(ctx, get("/readyz", maxSmallAnswerBytes, checkReady))
+}

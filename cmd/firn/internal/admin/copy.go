@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/cmd/firn/internal/flags"
 	"github.com/firn-id/firn/coordinator/cluster"
 )
 
@@ -32,11 +34,13 @@ func Export(ctx context.Context, stores *cluster.Stores, path string) error {
 
 // Import fills the stores that the flags name from an export's file, or from stdin for "-".
 func Import(c *cli.Context, path string) error {
-	file, closeFile, err := openRereadable(path)
-	if err != nil {
-		return fmt.Errorf("cannot read the export: %w", err)
+	if flags.ReadStores(c); c.Err() != nil {
+		return c.Err()
 	}
-	defer closeFile()
+	return readExport(path, func(file *os.File) error { return importFile(c, file) })
+}
+
+func importFile(c *cli.Context, file *os.File) error {
 	bar := cli.NewProgressBar()
 	config := cluster.CopyConfig{OnProgress: progressOn(bar)}
 	// The export is checked first, since opening the stores creates an embedded one.

@@ -72,32 +72,29 @@ func writeAtomically(ctx context.Context, path string, write func(context.Contex
 	return nil
 }
 
-// openRereadable opens a file, or spools stdin or a pipe to a temporary one that only this user can read.
-func openRereadable(path string) (file *os.File, closeFile func(), err error) {
+// readExport gives read a file that it can go through twice. Stdin or a pipe is first copied to a
+// temporary file that only this user can read.
+func readExport(path string, read func(*os.File) error) (err error) {
 	in := os.Stdin
 	if path != "-" {
 		if in, err = os.Open(path); err != nil {
-			return nil, nil, err
-		}
-		if info, err := in.Stat(); err == nil && info.Mode().IsRegular() {
-			return in, func() { _ = in.Close() }, nil
+			return fmt.Errorf("cannot read the export: %w", err)
 		}
 		defer in.Close()
+		if info, err := in.Stat(); err == nil && info.Mode().IsRegular() {
+			return read(in)
+		}
 	}
 	spool, err := os.CreateTemp("", "firn-import-*")
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w; set TMPDIR to a folder with room for it", err)
+		return fmt.Errorf("cannot read the export: %w; set TMPDIR to a folder with room for it", err)
 	}
-	// Where an open file can be removed, not even a kill leaves it behind.
-	removed := os.Remove(spool.Name()) == nil
-	closeFile = func() {
-		if _ = spool.Close(); !removed {
-			_ = os.Remove(spool.Name())
-		}
+	if os.Remove(spool.Name()) != nil { // where an open file can be removed, not even a kill leaves it behind
+		defer os.Remove(spool.Name())
 	}
+	defer spool.Close()
 	if _, err := io.Copy(spool, in); err != nil {
-		closeFile()
-		return nil, nil, err
+		return fmt.Errorf("cannot read the export: %w", err)
 	}
-	return spool, closeFile, nil
+	return read(spool)
 }

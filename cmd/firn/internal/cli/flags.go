@@ -65,9 +65,13 @@ func (c *Context) Refuse(err error) {
 // Err returns the first usage error, or nil.
 func (c *Context) Err() error { return c.err }
 
-// Read returns the flag's value, or the fallback if it is not given or is wrong.
+// Read returns the flag's value, or the fallback if it is not given, is empty or is wrong.
 func Read[T any](c *Context, name string, fallback T, parse func(string) (T, error)) T {
 	if !c.IsSet(name) {
+		return fallback
+	}
+	if c.String(name) == "" { // usually a shell variable that was not set
+		c.Refuse(fmt.Errorf("%s: the value is empty: give one, or leave the flag out", c.Source(name)))
 		return fallback
 	}
 	value, err := parse(c.String(name))

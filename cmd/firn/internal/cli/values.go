@@ -8,13 +8,8 @@ import (
 	"time"
 )
 
-// ParseText refuses empty text, which is usually a shell variable that was not set.
-func ParseText(text string) (string, error) {
-	if text == "" {
-		return "", errors.New("the value is empty: give one, or leave the flag out")
-	}
-	return text, nil
-}
+// ParseText takes any text as it is.
+func ParseText[T ~string](text string) (T, error) { return T(text), nil }
 
 // ParseNumber reads a decimal number, also with leading zeros.
 func ParseNumber[T int | int64](text string) (T, error) {

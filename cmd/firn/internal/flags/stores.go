@@ -79,9 +79,6 @@ func ReadDatabaseAndTLS(c *cli.Context, flag string) (url string, config *tls.Co
 
 func readURL(c *cli.Context, flag string, config *tls.Config) string {
 	return cli.Read(c, flag, "", func(url string) (string, error) {
-		if url == "" {
-			return "", errors.New("want a URL such as mysql://user:password@host/name, or leave the flag out")
-		}
 		if SQLitePath(url) != "" { // opening it would create the file
 			return url, nil
 		}

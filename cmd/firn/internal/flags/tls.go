@@ -14,10 +14,10 @@ import (
 // loads them again. The certificate is nil if the flags are not given or are wrong.
 func ReadCertificate(c *cli.Context, prefix string) (certificate *tls.Certificate, reload func() (*tls.Certificate, error)) {
 	certFlag, keyFlag := prefix+"-cert", prefix+"-key"
-	if c.IsSet(certFlag) != c.IsSet(keyFlag) {
-		c.Refuse(fmt.Errorf("--%s and --%s go together: give both", certFlag, keyFlag))
-	}
-	if !c.IsSet(certFlag) || !c.IsSet(keyFlag) {
+	if hasCert, hasKey := cli.Read(c, certFlag, "", cli.ParseText) != "", cli.Read(c, keyFlag, "", cli.ParseText) != ""; !hasCert || !hasKey {
+		if hasCert || hasKey {
+			c.Refuse(fmt.Errorf("--%s and --%s go together: give both", certFlag, keyFlag))
+		}
 		return nil, nil
 	}
 	reload = func() (*tls.Certificate, error) {

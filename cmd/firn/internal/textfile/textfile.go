@@ -85,8 +85,6 @@ func ReadAll(input io.Reader, maxBytes int) (string, error) {
 // secret may have been given by mistake.
 func ReadSmall(path string) (string, error) {
 	switch info, err := os.Stat(path); {
-	case path == "":
-		return "", errors.New("the value is empty: give one, or leave the flag out")
 	case err != nil && strings.Contains(path, "://"):
 		return "", errors.New("want the path of a local file, not a URL")
 	case err == nil && !info.Mode().IsRegular():
