@@ -68,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 	config.Server.Advise = advice.For
 	listener, err := server.New(config.Server)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot serve on --listen: %w", err)
 	}
 	defer listener.Close()
 	bound, err := netip.ParseAddrPort(listener.Addr().String())
