@@ -46,7 +46,7 @@ func (n *Node) join(ctx context.Context) error {
 	}
 	if mine := n.settings(); id.settings != mine {
 		return remedy.Attach(fmt.Errorf("%w: the cluster at %s has %q and this node has %q; use the cluster's settings, or another store or root",
-			ErrIncompatible, n.store.Address(), id.settings, mine), remedy.MatchCluster, append(id.settings.values(), mine.values()...)...)
+			ErrIncompatible, n.store.Address(), id.settings, mine), remedy.MatchCluster, append(id.values(), mine.values()...)...)
 	}
 	n.locked(func() {
 		// A resumed node keeps the journal's cluster, so that look finds any change since checkInherited.

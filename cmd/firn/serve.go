@@ -78,7 +78,7 @@ func serveFlags() []cli.Flag {
 
 func serve(c *cli.Context) error {
 	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP) // first of all, since it would end the process
+	signal.Notify(hangups, syscall.SIGHUP) // before anything slow, since an unhandled SIGHUP ends the process
 	log := daemon.NewLogger(cli.Read(c, "log-level", zerolog.InfoLevel, parseLevel))
 	config := daemon.Config{Stores: flags.ReadStores(c), PortInName: !c.IsSet("name"), Hangups: hangups}
 	config.Embedded = !c.IsSet("zk") && flags.SQLitePath(config.Stores.Database) != ""

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -25,5 +26,25 @@ func TestAnotherServerIsNotTakenForANode(t *testing.T) {
 			}
 		}
 		other.Close()
+	}
+}
+
+func TestStatusFallsBackToReadinessWhenItIsRateLimited(t *testing.T) {
+	for readyz, want := range map[int]string{http.StatusOK: "<nil>", http.StatusServiceUnavailable: "no_worker: none is free"} {
+		node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			status, body := readyz, `{"error":{"code":"no_worker","message":"none is free"}}`
+			if r.URL.Path != "/readyz" {
+				status, body = http.StatusTooManyRequests, `{"error":{"code":"rate_limited","message":"slow down"}}`
+			} else if status == http.StatusOK {
+				body = "ready\n"
+			}
+			w.Header().Set("Retry-After", "60")
+			w.WriteHeader(status)
+			_, _ = io.WriteString(w, body)
+		}))
+		if got := fmt.Sprint(newApp().Run([]string{"status", "--url", node.URL})); !strings.HasSuffix(got, want) {
+			t.Errorf("/readyz answers %d: got %s", readyz, got)
+		}
+		node.Close()
 	}
 }

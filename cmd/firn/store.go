@@ -121,7 +121,7 @@ func readExportPath(c *cli.Context) string {
 	if c.NArg() != 1 || c.Args().First() == "" {
 		c.Refuse(fmt.Errorf("store %s takes one file, or -, as in: firn store %[1]s firn.export", c.Command.Name))
 	}
-	if strings.Contains(c.Args().First(), "://") { // which may hold a password, and so is not shown
+	if strings.Contains(c.Args().First(), "://") { // a URL may hold a password, so the error leaves it out
 		c.Refuse(fmt.Errorf("store %s takes a file, and not a URL: name the store with --db, or use firn store move", c.Command.Name))
 	}
 	return c.Args().First()

@@ -95,7 +95,7 @@ func progressOn(bar *cli.ProgressBar) func(step string, done, total int64) {
 	return func(step string, done, total int64) {
 		switch {
 		case done == 0:
-			bar.Erase() // so that a new step is drawn however recent the last line is
+			bar.Erase() // Show would skip the new step if it has just drawn the last one
 			bar.Show(step, -1)
 		case total == 0:
 			bar.Show(fmt.Sprintf("%s: %s codes and keys", step, humanize.Comma(done)), -1)

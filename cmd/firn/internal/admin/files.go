@@ -66,7 +66,7 @@ func writeAtomically(ctx context.Context, path string, write func(context.Contex
 		return err
 	}
 	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = folder.Sync() // not every system can
+		_ = folder.Sync() // some systems cannot sync a folder
 		_ = folder.Close()
 	}
 	return nil
@@ -89,7 +89,7 @@ func readExport(path string, read func(*os.File) error) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot read the export: %w; set TMPDIR to a folder with room for it", err)
 	}
-	if os.Remove(spool.Name()) != nil { // where an open file can be removed, not even a kill leaves it behind
+	if os.Remove(spool.Name()) != nil { // removed while open if possible, so that a kill leaves nothing
 		defer os.Remove(spool.Name())
 	}
 	defer spool.Close()

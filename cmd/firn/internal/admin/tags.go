@@ -127,7 +127,7 @@ func importRow(ctx context.Context, source segment.Source, row segment.Tag, gap 
 		return outcome.Next, nil
 	})
 	if errors.Is(err, segment.ErrUnknownTag) {
-		err = segment.ErrTagExists // under a name that differs only in case
+		err = segment.ErrTagExists // the existing tag's name differs only in case
 	}
 	return outcome, err
 }

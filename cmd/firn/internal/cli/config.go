@@ -42,7 +42,7 @@ func (a *App) applyConfigFile(c *Context) {
 			continue
 		}
 		c.configLines[s.flag], a.configured = s.line, append(a.configured, s.value)
-		if c.Set(s.flag, s.value) != nil { // only a switch can refuse text
+		if c.Set(s.flag, s.value) != nil { // only a switch fails here; other flags are parsed later
 			c.Refuse(fmt.Errorf("%s: want true or false", c.Source(s.flag)))
 		}
 	}
@@ -94,7 +94,7 @@ func parseYAML(text string) (root *yaml.Node, err error) {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return root, nil
-		case err != nil && strings.Contains(err.Error(), "anchor"): // the only errors that quote the file
+		case err != nil && strings.Contains(err.Error(), "anchor"): // such an error quotes the file, which may hold a secret
 			return nil, errors.New("a value starts with * or &: put it in quotes")
 		case err != nil:
 			return nil, fmt.Errorf("%s: want valid YAML in UTF-8", strings.TrimPrefix(err.Error(), "yaml: "))
@@ -124,13 +124,13 @@ func textOf(node *yaml.Node, takesList bool) (string, error) {
 	case node.Kind != yaml.ScalarNode:
 		return "", errors.New("is a list or a map: want one value, in quotes if it has brackets or ends in a colon")
 	case node.ShortTag() == "!!null":
-		// Taken for "not given", an empty zk would put a node on its embedded store.
+		// If an empty key counted as not given, an empty zk would put a node on its embedded store.
 		return "", errors.New("has no value: give one, or remove the line")
 	case !strings.HasPrefix(node.ShortTag(), "!!"):
 		return "", errors.New("has a YAML tag, which firn does not expand: give the value itself")
 	}
-	value := strings.TrimSuffix(node.Value, "\n") // which ends a block after | or >
-	// In a path, these would lead to another folder, and so to another store.
+	value := strings.TrimSuffix(node.Value, "\n") // a block after | or > ends with a line break
+	// A path with these would name another folder than was meant, and so open another store.
 	switch {
 	case strings.ContainsFunc(value, unicode.IsControl), strings.TrimFunc(value, func(r rune) bool { return !unicode.IsPrint(r) }) != value:
 		return "", errors.New("has a line break or an unseen character: want one line of text")
@@ -140,7 +140,7 @@ func textOf(node *yaml.Node, takesList bool) (string, error) {
 	return value, nil
 }
 
-// showableKey matches a key up to where its value, which may be a secret, could have run into it.
+// showableKey matches the start of a key. The rest may be a secret, if the colon after the key is missing.
 var showableKey = regexp.MustCompile(`^[^:=@/ ]*`)
 
 func unknownKey(key string, known []string) error {

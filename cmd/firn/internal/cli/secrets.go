@@ -17,8 +17,8 @@ var (
 	quotedPattern  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
-// hideSecrets removes from an error's text any database URL that was given in the wrong place,
-// where errors quote what they could not read: whole, cut short or in pieces.
+// hideSecrets removes passwords from an error's text. Errors quote what they could not read, whole or
+// in part, and that may be a database's URL that was given in the wrong place.
 func hideSecrets(text string, args []string, isUsage bool) string {
 	for _, input := range secretsIn(args) {
 		text = quotedPattern.ReplaceAllStringFunc(text, func(quoted string) string {

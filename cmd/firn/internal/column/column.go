@@ -42,7 +42,7 @@ type Options struct {
 func Read(name string, input io.Reader, content Content, options Options, use func(Cell) error) error {
 	r := reader{Content: content, Options: options, name: name, use: use, line: 1}
 	switch err := r.read(input); {
-	case err != nil && !errors.Is(err, io.EOF):
+	case !errors.Is(err, io.EOF):
 		return fmt.Errorf("%s, line %d: %w", name, r.line, err)
 	case !r.found:
 		return fmt.Errorf("%s holds no %ss", name, content.Noun)

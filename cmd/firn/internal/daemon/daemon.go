@@ -22,8 +22,8 @@ import (
 	"github.com/firn-id/firn/server"
 )
 
-// softMemoryLimitBytes makes Go collect garbage sooner on a node with thousands of connections, whose
-// memory it would otherwise let double. What is in use is bounded by the server's limits.
+// softMemoryLimitBytes makes Go collect garbage sooner. Without it, the memory of a node with thousands
+// of connections could double. What is in use is bounded by the server's limits.
 const softMemoryLimitBytes = 176 << 20
 
 // Config says how to run a node. Its log is that of Server.

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -12,29 +11,28 @@ import (
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
-// easyGuess is a share of a space's codes. A jump gets a warning if it ends above this share and at
-// least doubles the odds of a guess.
+// easyGuess is the share of a space's codes in use at which guessing one becomes easy. A jump gets a
+// warning if it ends above this share and at least doubles the odds.
 const easyGuess = 0.001
 
 // Plans prints what a recovery would do to each store.
-func Plans(plans []cluster.Recovery, gapGiven bool) (err error) {
+func Plans(plans []cluster.Recovery, gapGiven bool) error {
+	table := cli.NewTable()
 	for i, plan := range plans {
-		table := cli.NewTable()
 		if i > 0 {
 			table.Row()
 		}
 		table.Row("plan for", plan.Store)
 		writeFenceRows(table, plan.Fence, plan.Witnesses)
 		writeRecovery(table, plan, gapGiven)
-		err = errors.Join(err, table.Flush())
 	}
-	return err
+	return table.Flush()
 }
 
 // Outcomes prints what was really done, which differs from the plan if more nodes have signed.
-func Outcomes(outcomes []cluster.Recovery, gapGiven bool) (err error) {
+func Outcomes(outcomes []cluster.Recovery, gapGiven bool) error {
+	table := cli.NewTable()
 	for _, outcome := range outcomes {
-		table := cli.NewTable()
 		table.Row()
 		if outcome.Lifted {
 			table.Row("recovered", outcome.Store)
@@ -43,9 +41,8 @@ func Outcomes(outcomes []cluster.Recovery, gapGiven bool) (err error) {
 			table.Row("unfinished", outcome.Store)
 		}
 		writeRecovery(table, outcome, gapGiven)
-		err = errors.Join(err, table.Flush())
 	}
-	return err
+	return table.Flush()
 }
 
 func writeRecovery(table cli.Table, r cluster.Recovery, gapGiven bool) {
