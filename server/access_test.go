@@ -45,7 +45,7 @@ func TestEveryRouteIsClosed(t *testing.T) {
 		tinyidIDsPath: "seq", tinyidIDsSimplePath: "seq", tinyidSegmentPath: "seq", tinyidSegmentSimplePath: "seq",
 		"/codes/{space}": "codes codes-write", "/codes/{space}/encode/{number}": "codes codes-write",
 		"/codes/{space}/{code}": "codes codes-read", "DELETE /codes/{space}/{code}": "codes codes-write",
-		"/once/{scope}/{key}": "once",
+		"/once/{scope}/{key}": "once", "/once/{scope}": "once",
 	}
 	tokens := []string{"all all", "ids ids", "monitor monitor", "elsewhere seq:y codes:y once:y seq:X"}
 	for _, family := range []string{"seq", "codes", "codes-read", "codes-write", "once"} {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"mime"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/firn-id/firn/pkg/segment"
 )
 
 // fuzzed returns a function that gives the status and body of a GET. It fails the test on an answer
@@ -79,9 +82,25 @@ func FuzzTarget(f *testing.F) {
 	})
 }
 
-// FuzzTag holds that only a tag's own name reaches it, on every route.
+// reaches reports whether a name in a target stands for one of the tags.
+func reaches(target, name string) bool {
+	switch {
+	case strings.HasPrefix(target, "/tinyid/") && !strings.ContainsFunc(name, func(r rune) bool { return r > '~' }):
+		name = strings.ToLower(name)
+	case strings.HasPrefix(target, leafSegmentPrefix) && (strings.HasPrefix(target, leafSegmentPrefix+"/") || strings.HasSuffix(target, "/")):
+		if !strings.HasSuffix(target, "/") {
+			return reaches(leafSegmentPrefix, strings.TrimLeft(name, "/"))
+		}
+		name = strings.Trim(name, "/")
+	case strings.HasPrefix(target, leafSegmentPrefix) && segment.CheckName(name) == nil:
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	return name == "order" || name == longTag
+}
+
+// FuzzTag holds that only a tag's own name reaches it, or the spellings that Leaf or Tinyid allow.
 func FuzzTag(f *testing.F) {
-	for _, name := range []string{"order", "Order", "order/", "x/../order", "./order", "../id", "%6frder", "order\x00", "order ", "订单", `"`, ""} {
+	for _, name := range []string{"order", "Order", "order/", "order.json", "order.a.b", "/order", "x/../order", "./order", "../id", "%6frder", "order\x00", "order ", "订单", `"`, ""} {
 		f.Add(name)
 	}
 	get, issued := fuzzed(f), regexp.MustCompile(`^(\d|\{"first":|\{"data":[\[{])`)
@@ -95,7 +114,7 @@ func FuzzTag(f *testing.F) {
 			targets = append(targets, path+"?bizType="+url.QueryEscape(name))
 		}
 		for _, target := range targets {
-			if _, body := get(t, target, ""); issued.Match(body) != (name == "order" || name == longTag) {
+			if _, body := get(t, target, ""); issued.Match(body) != reaches(target, name) {
 				t.Fatalf("%s: got %.200q", target, body)
 			}
 		}

@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -105,4 +107,33 @@ func TestLedgerFaults(t *testing.T) {
 	<-entered
 	s.do("POST /once/s/other").wantError(503, "overloaded", "waiting")
 	s.do("GET /id").wantOK()
+}
+
+func TestKeysInTheQuery(t *testing.T) {
+	s := stocked(t).serve(t)
+	token := s.do("POST /once/pay?key=a%2F%2Fb").wantStatus(201).field("token")
+	s.do("POST /once/pay/a//b").wantStatus(409)
+	s.do("POST /once/pay/other?key=a%2F%2Fb").wantStatus(201)
+	s.do("DELETE /once/pay/?key=a%2F%2Fb&token=" + token).wantStatus(204)
+	s.do("POST /once/pay").wantError(400, errcode.BadRequest, "key")
+}
+
+func TestAClaimWithItsOwnTokenMayBeRepeated(t *testing.T) {
+	store := stocked(t)
+	const line = "POST /once/pay/1?claimToken="
+	token := rand.Text()
+	store.serve(t).do(line + token + "&hold=1m").wantStatus(201)
+	peer := store.serve(t)
+	var again struct {
+		Token  string
+		HoldMs int
+	}
+	must(t, json.Unmarshal([]byte(peer.do(line+token+"&hold=1h").wantStatus(201).body), &again))
+	if again.Token != token || again.HoldMs < 1 || again.HoldMs > 60_000 {
+		t.Errorf("got %+v, want the token and what is left of the first hold", again)
+	}
+	peer.do(line+rand.Text()).wantError(409, errcode.KeyHeld, "")
+	for _, weak := range []string{"", "short"} {
+		peer.do(line+weak).wantError(400, errcode.BadRequest, "random")
+	}
 }

@@ -122,6 +122,7 @@ func TestOpenAPIMatchesTheAnswers(t *testing.T) {
 		"POST /codes/invite", "POST /codes/none", "POST /codes/ref", "POST /codes/tiny?count=40000", "GET /codes/ref/encode/1", "GET /codes/link/encode/1",
 		"GET /codes/link/" + link, "GET /s/link/" + link, "GET /s/link/" + text, "DELETE /codes/link/" + link, "GET /codes/link/" + link, "GET /s/link/" + link,
 		"POST /once/pay/1", "PUT /once/pay/1?token=" + token, "POST /once/pay/1", "DELETE /once/pay/1?token=" + token, "POST /once/pay/2?hold=x",
+		"POST /once/pay?key=3&claimToken=0123456789abcdef", "GET /readyz?stores",
 		"GET /healthz", "GET /readyz", "GET /status", "GET /workers", "GET /metrics", "GET /", "GET /cache", "GET /db", "GET /openapi.json",
 		"GET /api/snowflake/get/k", "POST /api/segment/get/order", "GET /decodeSnowflakeId?snowflakeId=1", "GET /decodeSnowflakeId",
 		"GET /tinyid/id/nextId?bizType=order", "GET /tinyid/id/nextIdSimple?bizType=order",

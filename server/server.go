@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,6 +52,8 @@ type Options struct {
 	// CodeMissLimit is the failed code look-ups a minute allowed to each token, or else to each
 	// address. 0 means 20, and a negative number no limit.
 	CodeMissLimit float64
+	// TrustedProxies are the networks whose X-Forwarded-For says which address those limits apply to.
+	TrustedProxies []netip.Prefix
 	// MaxHeaderBytes bounds a request's line and headers together: 4 KiB to 256 KiB. 0 means 16 KiB.
 	MaxHeaderBytes int
 	// IdleTimeout is how long a connection may wait for its next request. 0 means two minutes.
@@ -78,6 +81,8 @@ type Backend struct {
 	// Fences reports the fence of each store without waiting, as package cluster's Node.Fences does.
 	// If it is nil, only the fence in the status of IDs is shown.
 	Fences func() []coordinator.Fence
+	// CheckStores reads from each store, for /readyz?stores. If it is nil, they count as answering.
+	CheckStores func(context.Context) error
 }
 
 // IDSource issues Snowflake IDs, as a [coordinator.Node] does. Its methods are safe for concurrent
@@ -179,7 +184,10 @@ func (s *Server) Run(ctx context.Context, backend Backend) error {
 func (s *Server) wire(backend Backend, connections *listen.Server) (*route.Router, *monitor.Monitor) {
 	options := &s.options
 	explainer := &reply.Explainer{Advise: options.Advise, FaultLog: oncePerMinute(options.Log), StoreLog: oncePerMinute(options.Log)}
-	router := &route.Router{Errors: explainer, HeaderBytes: s.limits.listen.HeaderBytes, Rate: admit.NewRate(options.RateLimit, time.Second)}
+	router := &route.Router{
+		Errors: explainer, HeaderBytes: s.limits.listen.HeaderBytes,
+		Rate: admit.NewRate(options.RateLimit, time.Second), TrustedProxies: options.TrustedProxies,
+	}
 	if options.Tokens != nil {
 		router.Tokens = &options.Tokens.file
 	}
@@ -192,9 +200,9 @@ func (s *Server) wire(backend Backend, connections *listen.Server) (*route.Route
 	})
 	reports := &monitor.Monitor{
 		API: firn, Router: router, Connections: connections.Stats, Workers: backend.Workers, Fences: backend.Fences,
-		Version: options.Version, MaxAge: s.limits.readingMaxAge,
+		CheckStores: backend.CheckStores, Version: options.Version, MaxAge: s.limits.readingMaxAge,
 	}
-	router.SetRoutes(slices.Concat(firn.Routes(), reports.Routes(), compat.Leaf(firn, explainer), compat.Tinyid(firn.Counters)))
+	router.SetRoutes(slices.Concat(firn.Routes(), reports.Routes(), compat.Leaf(firn, explainer, oncePerMinute(options.Log)), compat.Tinyid(firn.Counters)))
 	return router, reports
 }
 

@@ -95,3 +95,15 @@ func TestTinyidClientIssuesExactlyItsRange(t *testing.T) {
 		}
 	}
 }
+
+func TestTinyidTakesWhatItsOwnServerDoes(t *testing.T) {
+	backend, _ := withCounters(t, plainTag("Small", 1000), plainTag("other", 1000))
+	k, s := newKeyring(t, "app seq:Small seq:OTHER"), bind(t)
+	s.options.Tokens = k.Tokens
+	s.runOn(backend)
+	for i, target := range []string{"nextIdSimple/?bizType=Small", "nextIdSimple.json?bizType=small", "/nextIdSimple;jsessionid=1?bizType=SMALL"} {
+		s.do("GET /tinyid/id/"+target+"&token="+k.secrets["app"], "Authorization: Bearer for-the-gateway").wantBody(fmt.Sprint(i + 1))
+	}
+	s.do("GET "+tinyidIDsPath+"?bizType=OTHER", k.bearer("app")).wantHeader("Firn-Error", errcode.Forbidden)
+	s.do("GET /tinyid/id/nextIds?bizType=Small", k.bearer("app")).wantStatus(404)
+}

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/signal"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -70,6 +72,7 @@ func serveFlags() []cli.Flag {
 		cli.ValueFlag("tls-key", "", "a PEM `FILE` with the key of --tls-cert"),
 		cli.ValueFlag("rate-limit", "none", "the `NUMBER` of requests a second for each token, or else each address"),
 		cli.ValueFlag("code-miss-limit", "20", "the `NUMBER` of failed code look-ups a minute for each token or address, or none"),
+		cli.ValueFlag("trusted-proxies", "none", "the `NETWORKS` of proxies whose X-Forwarded-For names the caller, such as 10.0.0.0/8,::1"),
 
 		cli.ValueFlag("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error"),
 		cli.SwitchFlag("access-log", "log every request"),
@@ -96,6 +99,7 @@ func serve(c *cli.Context) error {
 		Tokens:         cli.Read(c, "tokens-file", nil, server.LoadTokens),
 		RateLimit:      max(0, cli.Read(c, "rate-limit", 0, cli.ParseRate)),
 		CodeMissLimit:  cli.Read(c, "code-miss-limit", 0, cli.ParseRate),
+		TrustedProxies: cli.Read(c, "trusted-proxies", nil, parseNetworks),
 		AccessLog:      c.Bool("access-log"),
 		Version:        c.App.Version,
 		Log:            log,
@@ -156,6 +160,23 @@ func parseHeaderBytes(text string) (int, error) {
 		return 0, fmt.Errorf("%.40q is not a size: want a number from 4096 to 262144", text)
 	}
 	return bytes, nil
+}
+
+func parseNetworks(text string) (networks []netip.Prefix, err error) {
+	if text == "none" {
+		return nil, nil
+	}
+	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		network, err := netip.ParsePrefix(field)
+		if address, notAddress := netip.ParseAddr(field); notAddress == nil {
+			network, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%.60q is not an address or a network: want ones such as 10.0.0.0/8,::1", field)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
 }
 
 func parseLevel(text string) (zerolog.Level, error) {

@@ -3,11 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
+	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
@@ -33,6 +35,7 @@ type Node struct {
 	// Keys is nil without a database.
 	Keys *once.Keeper
 
+	stores  []store
 	watches []*fence.Watch // that of the leases first
 	failed  chan error
 	close   func() error
@@ -60,7 +63,7 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 	if err := config.IDs.Validate(); err != nil {
 		return nil, err
 	}
-	n := &Node{failed: make(chan error, 1)}
+	n := &Node{stores: s.all(), failed: make(chan error, 1)}
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	stopWatching := func() {}
@@ -152,6 +155,16 @@ func (n *Node) Fences() []coordinator.Fence {
 		fences[i] = coordinator.Fence(watch.Status())
 	}
 	return fences
+}
+
+// CheckStores makes one small read from each store, and returns the first failure.
+func (n *Node) CheckStores(ctx context.Context) error {
+	for _, opened := range n.stores {
+		if _, err := opened.Base().Get(ctx, "ping"); err != nil && !errors.Is(err, base.ErrNoTable) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Failed delivers one error, which wraps [coordinator.ErrIncompatible], if the node can never work

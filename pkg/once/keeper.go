@@ -12,6 +12,8 @@ import (
 
 const (
 	callTimeout = 2 * time.Second
+	// minTokenBytes is too many for two random tokens to be the same.
+	minTokenBytes = 16
 
 	sweepInterval  = time.Minute
 	sweepBatchRows = 500
@@ -107,8 +109,18 @@ var validWord = regexp.MustCompile(`^[A-Za-z0-9]{0,64}$`)
 //
 // After [ErrUnavailable] the key may be held, with a token that nobody has, until the hold lapses.
 func (k *Keeper) Claim(ctx context.Context, key Key, fingerprint string, hold time.Duration) (Outcome, error) {
+	return k.ClaimWithToken(ctx, key, rand.Text(), fingerprint, hold)
+}
+
+// ClaimWithToken is Claim with a token that the caller has drawn at random: 16 to 64 ASCII letters and
+// digits. After [ErrUnavailable] it may be repeated, on any keeper of the ledger: a key that is held
+// with the token counts as claimed. So two callers must never share a token.
+func (k *Keeper) ClaimWithToken(ctx context.Context, key Key, token, fingerprint string, hold time.Duration) (Outcome, error) {
 	if err := key.Validate(); err != nil {
 		return Outcome{}, err
+	}
+	if len(token) < minTokenBytes || !validWord.MatchString(token) {
+		return Outcome{}, fmt.Errorf("%w token: want %d to 64 random ASCII letters and digits", ErrInvalid, minTokenBytes)
 	}
 	if !validWord.MatchString(fingerprint) {
 		return Outcome{}, fmt.Errorf("%w fingerprint %.40q: want up to 64 ASCII letters and digits", ErrInvalid, fingerprint)
@@ -120,7 +132,7 @@ func (k *Keeper) Claim(ctx context.Context, key Key, fingerprint string, hold ti
 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	claim := Claim{Token: rand.Text(), Fingerprint: fingerprint, Hold: hold, Retention: k.config.Retention}
+	claim := Claim{Token: token, Fingerprint: fingerprint, Hold: hold, Retention: k.config.Retention}
 	entry, err := k.ledger.Claim(ctx, key, claim)
 	switch {
 	case err != nil:

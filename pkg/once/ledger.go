@@ -79,7 +79,7 @@ func (k Key) Validate() error {
 
 // Claim is a bid for a key.
 type Claim struct {
-	// Token is random, up to 64 ASCII letters and digits, and new for every bid.
+	// Token is random, up to 64 ASCII letters and digits, and new unless the bid is being repeated.
 	Token string
 	// Fingerprint is up to 64 ASCII letters and digits that sum up the request, or empty.
 	Fingerprint     string

@@ -82,6 +82,20 @@ func (a *Allocator) add(ctx context.Context, name string) (*Counter, error) {
 	return a.counters[name], nil
 }
 
+// OtherCase returns the name of the one tag that has the given name in another case, or [ErrUnknownTag].
+func (a *Allocator) OtherCase(ctx context.Context, name string) (string, error) {
+	if others := a.names.otherCases(name); len(others) == 1 {
+		return others[0], nil
+	}
+	if err := a.names.find(ctx, a, name); err != nil && !errors.Is(err, ErrUnknownTag) { // which lists the names anew
+		return "", err
+	}
+	if others := a.names.otherCases(name); len(others) == 1 {
+		return others[0], nil
+	}
+	return "", ErrUnknownTag
+}
+
 // Status is the state of one counter in this process.
 type Status struct {
 	// Tag is as of the last fetch, and has only its Name before the first.

@@ -71,6 +71,17 @@ func (d *directory) find(ctx context.Context, a *Allocator, name string) error {
 	return remedy.Attach(fmt.Errorf("%w: %s; create it first", ErrUnknownTag, name), remedy.CreateTag, strings.Clone(name))
 }
 
+func (d *directory) otherCases(name string) (others []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, known := range d.names {
+		if len(known) == len(name) && known != name && strings.EqualFold(known, name) {
+			others = append(others, known)
+		}
+	}
+	return others
+}
+
 // The methods below need d.mu.
 
 func (d *directory) has(name string) bool {

@@ -2,6 +2,7 @@
 package api
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/valyala/fasthttp"
@@ -80,6 +81,8 @@ func (a *API) Routes() []route.Route {
 	return slices.Concat(a.IDs.routes(a.Keys), a.Counters.routes(a.Keys), a.Codes.routes(a.Keys), a.Keys.routes(),
 		[]route.Route{{Pattern: "/openapi.json", Methods: route.Read, Access: route.Access{AnyOf: auth.Any}, Handle: serveOpenAPI}})
 }
+
+func isOneSegment(rest []byte) bool { return !bytes.Contains(rest, []byte("/")) }
 
 // Waiting returns how many requests of all families are waiting for a store.
 func (a *API) Waiting() int { return a.Counters.Waiting() + a.Keys.waits.Holders() }

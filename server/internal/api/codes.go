@@ -46,14 +46,13 @@ func (s *Codes) routes(keys *Keys) []route.Route {
 	var (
 		write    = route.Access{AnyOf: auth.CodesWrite, Name: route.FirstAsName(codesPrefix)}
 		oneCode  = route.Access{AnyOf: auth.CodesRead, ToDelete: auth.CodesWrite, Name: route.FirstAsName(codesPrefix)}
-		isSpace  = func(rest []byte) bool { return !bytes.Contains(rest, []byte("/")) }
 		isEncode = func(rest []byte) bool {
 			_, afterSpace, _ := bytes.Cut(rest, []byte("/"))
 			return bytes.HasPrefix(afterSpace, []byte(encodeInfix))
 		}
 	)
 	return []route.Route{
-		{Pattern: codesPrefix + "{space}", Match: isSpace, Methods: []string{fasthttp.MethodPost}, Access: write, Handle: keys.idempotent(s.serveIssue)},
+		{Pattern: codesPrefix + "{space}", Match: isOneSegment, Methods: []string{fasthttp.MethodPost}, Access: write, Handle: keys.idempotent(s.serveIssue)},
 		{Pattern: codesPrefix + "{space}/" + encodeInfix + "{number}", Match: isEncode, Methods: route.Read, Access: write, Handle: s.serveEncode},
 		{Pattern: codesPrefix + "{space}/{code}", Methods: append(route.Read, fasthttp.MethodDelete), Access: oneCode, Handle: s.serveCode},
 		{Pattern: redirectPrefix + "{space}/{code}", Methods: route.Read, Access: route.Access{Open: true}, Handle: s.serveRedirect},

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/valyala/fasthttp"
@@ -82,6 +83,27 @@ func (s *Counters) find(ctx *fasthttp.RequestCtx, tag string) (counter *segment.
 		return err
 	})
 	return counter, err
+}
+
+// Check returns why there is no such tag to serve, or nil.
+func (s *Counters) Check(ctx *fasthttp.RequestCtx, tag string) error {
+	_, err := s.find(ctx, tag)
+	return err
+}
+
+// NameInAnyCase returns the name of the tag that has the given one, or else has it in another case.
+func (s *Counters) NameInAnyCase(ctx *fasthttp.RequestCtx, name string) (string, error) {
+	err := s.Check(ctx, name)
+	if errors.Is(err, segment.ErrUnknownTag) {
+		_ = s.waits.withSlot(ctx, func(wait context.Context) error { // on any failure, the first error stands
+			other, failure := s.Allocator.OtherCase(wait, name)
+			if failure == nil {
+				name, err = other, nil
+			}
+			return failure
+		})
+	}
+	return name, err
 }
 
 // Send answers with a tag's next values. For HEAD it only finds the tag.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -41,15 +42,18 @@ type Keys struct {
 }
 
 func (s *Keys) routes() []route.Route {
-	return []route.Route{{
-		Pattern: oncePrefix + "{scope}/{key}", Methods: []string{fasthttp.MethodPost, fasthttp.MethodPut, fasthttp.MethodDelete},
-		Access: route.Access{AnyOf: auth.Once, Name: route.FirstAsName(oncePrefix)}, Handle: s.serveOnce,
-	}}
+	methods := []string{fasthttp.MethodPost, fasthttp.MethodPut, fasthttp.MethodDelete}
+	access := route.Access{AnyOf: auth.Once, Name: route.FirstAsName(oncePrefix)}
+	return []route.Route{
+		{Pattern: oncePrefix + "{scope}", Match: isOneSegment, Methods: methods, Access: access, Handle: s.serveOnce},
+		{Pattern: oncePrefix + "{scope}/{key}", Methods: methods, Access: access, Handle: s.serveOnce},
+	}
 }
 
 type claimReport struct {
 	State  string  `json:"state"`
 	Token  string  `json:"token,omitempty"`
+	HoldMs int64   `json:"holdMs,omitempty"`
 	Result *string `json:"result,omitempty"`
 }
 
@@ -75,6 +79,11 @@ func onceKey(ctx *fasthttp.RequestCtx) (once.Key, error) {
 	if strings.HasPrefix(scope, ownScopePrefix) {
 		return once.Key{}, reply.BadRequest("scope %.40q: those that start with %q are firn's own; choose another", scope, ownScopePrefix)
 	}
+	if name == "" && err == nil { // proxies rewrite paths, and leave the query alone
+		var inQuery []byte
+		inQuery, _, err = route.Param(ctx, "key")
+		name = string(inQuery)
+	}
 	return once.Key{Scope: scope, Name: name}, err
 }
 
@@ -83,13 +92,23 @@ func (s *Keys) claim(wait context.Context, ctx *fasthttp.RequestCtx, key once.Ke
 	if err != nil {
 		return err
 	}
-	outcome, err := s.Keeper.Claim(wait, key, "", hold)
+	token, given, err := route.Param(ctx, "claimToken")
+	if err != nil {
+		return err
+	} else if !given {
+		token = []byte(rand.Text())
+	}
+	outcome, err := s.Keeper.ClaimWithToken(wait, key, string(token), "", hold)
 	switch {
 	case err != nil:
 		return err
 	case outcome.State == once.Claimed:
 		ctx.SetStatusCode(fasthttp.StatusCreated)
-		return reply.JSON(ctx, claimReport{State: "claimed", Token: outcome.Token})
+		report := claimReport{State: "claimed", Token: outcome.Token}
+		if given { // the hold may have begun with an earlier request
+			report.HoldMs = max(min(outcome.HoldLeft, hold).Milliseconds(), 1)
+		}
+		return reply.JSON(ctx, report)
 	case outcome.State == once.Held:
 		const message = "another caller holds the key; ask again for its result, or to take over when the hold lapses"
 		return &reply.Error{Code: errcode.KeyHeld, Message: message, RetryAfter: max(outcome.HoldLeft, time.Second)}

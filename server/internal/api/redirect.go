@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"html"
 	"net/url"
 	"strings"
 	"unicode"
@@ -13,11 +14,14 @@ import (
 	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/server/internal/reply"
+	"github.com/firn-id/firn/server/internal/route"
 )
 
 const (
 	redirectPrefix = "/s/"
 	longLinkBytes  = 1024
+	// proxyLinkBytes leaves room for the other headers in the 4 KiB that nginx allows by default.
+	proxyLinkBytes = 3900
 )
 
 // errNotAURL says nothing of the value, since /s is open to people who may not read values.
@@ -37,14 +41,27 @@ func (s *Codes) serveRedirect(ctx *fasthttp.RequestCtx) error {
 		if !ok {
 			return errNotAURL
 		}
-		// Not ctx.Redirect, which would normalise the URL.
-		ctx.Response.Header.Set(fasthttp.HeaderLocation, location)
-		ctx.SetStatusCode(fasthttp.StatusFound)
-		if len(location) > longLinkBytes {
-			ctx.SetConnectionClose() // or an idle connection would keep the header's buffers
-		}
+		redirect(ctx, string(code.Value), location)
 		return nil
 	})
+}
+
+// redirect sends the caller to a link, of which location is the ASCII form. If that is too long for a
+// proxy, browsers also take the link in UTF-8, or a page that leads on.
+func redirect(ctx *fasthttp.RequestCtx, link, location string) {
+	if len(location) > proxyLinkBytes && route.Proxied(ctx) {
+		location = link
+		if len(link) > proxyLinkBytes {
+			const page = `<!doctype html><meta http-equiv="refresh" content="0;url=%s"><title>Redirecting</title><a href="%[1]s">Continue</a>`
+			reply.Bytes(ctx, "text/html; charset=utf-8", fmt.Appendf(nil, page, html.EscapeString(link)))
+			return
+		}
+	}
+	ctx.Response.Header.Set(fasthttp.HeaderLocation, location) // ctx.Redirect would normalise the URL
+	ctx.SetStatusCode(fasthttp.StatusFound)
+	if len(location) > longLinkBytes {
+		ctx.SetConnectionClose() // or an idle connection would keep the header's buffers
+	}
 }
 
 // locationOf returns a value as a Location header, if it is an absolute http or https URL. It refuses

@@ -78,6 +78,18 @@ func (t *Token) Has(anyOf Rights) bool { return t.everywhere&anyOf != 0 || anyOf
 // HasOn reports whether the token has one of the rights on the named tag, space or /once scope.
 func (t *Token) HasOn(name string, anyOf Rights) bool { return t.byName[name]&anyOf != 0 }
 
+// Spelling returns a name as the token's scopes spell it, if they have it only in another case.
+func (t *Token) Spelling(name string) string {
+	if t.byName[name] == 0 {
+		for own := range t.byName {
+			if strings.EqualFold(own, name) {
+				return own
+			}
+		}
+	}
+	return name
+}
+
 // Scope names the narrowest scope that gives one of the rights.
 func (r Rights) Scope() string {
 	for _, family := range families {

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,42 +45,68 @@ var (
 	tinyidSimple = tinyidStyle{values: reply.Shape{ContentType: reply.TypeText, Separator: ","}, segment: "%d,%d,%d,%d,%d"}
 )
 
-func tinyidTag(ctx *fasthttp.RequestCtx) (string, error) {
-	tag, err := route.FormParam(ctx, "bizType")
-	return string(tag), err
+// tinyidNameForToken returns the spelling of bizType that the token may use, if there is one.
+func tinyidNameForToken(ctx *fasthttp.RequestCtx) (string, error) {
+	name, err := route.FormParam(ctx, "bizType")
+	return route.Token(ctx).Spelling(string(name)), err
 }
 
-type tinyid struct{ counters *api.Counters }
+type tinyid struct {
+	counters *api.Counters
+	anyCase  aliases
+}
+
+// tag returns the tag that bizType names in any case, as it does in MySQL.
+func (s *tinyid) tag(ctx *fasthttp.RequestCtx) (string, error) {
+	name, err := route.FormParam(ctx, "bizType")
+	if err != nil {
+		return "", err
+	}
+	tag, err := s.anyCase.resolve(string(name), func(name string) (string, error) { return s.counters.NameInAnyCase(ctx, name) })
+	if err != nil && !errors.Is(err, segment.ErrUnknownTag) {
+		return "", err
+	}
+	return tag, cmp.Or(route.Allow(ctx, tag, auth.Seq), err)
+}
 
 // Tinyid returns the routes of Didi's Tinyid.
 func Tinyid(counters *api.Counters) []route.Route {
-	s := &tinyid{counters}
+	s := &tinyid{counters: counters}
 	return []route.Route{
-		tinyidJSON.route("nextId", s.serveIDs),
-		tinyidSimple.route("nextIdSimple", s.serveIDs),
-		tinyidJSON.route("nextSegmentId", s.serveSegment),
-		tinyidSimple.route("nextSegmentIdSimple", s.serveSegment),
+		s.route(&tinyidJSON, "nextId", s.serveIDs),
+		s.route(&tinyidSimple, "nextIdSimple", s.serveIDs),
+		s.route(&tinyidJSON, "nextSegmentId", s.serveSegment),
+		s.route(&tinyidSimple, "nextSegmentIdSimple", s.serveSegment),
 	}
 }
 
-func (style *tinyidStyle) route(name string, serve func(ctx *fasthttp.RequestCtx, style *tinyidStyle, tag string) error) route.Route {
+func (s *tinyid) route(style *tinyidStyle, name string, serve func(ctx *fasthttp.RequestCtx, style *tinyidStyle, tag string) error) route.Route {
 	handle := func(ctx *fasthttp.RequestCtx) error {
-		ctx.SetContentType(style.values.ContentType)
-		tag, err := tinyidTag(ctx)
+		style.label(ctx)
+		tag, err := s.tag(ctx)
 		if err != nil {
 			return err
 		}
 		return serve(ctx, style, tag)
 	}
-	access := route.Access{AnyOf: auth.Seq, Name: tinyidTag, SecretParam: "token"}
-	return route.Route{Pattern: "/tinyid/id/" + name, Access: access, Handle: handle, Fail: style.fail}
+	access := route.Access{AnyOf: auth.Seq, Name: tinyidNameForToken, SecretParam: "token"}
+	pattern := "/tinyid/id/" + name
+	return route.Route{Pattern: pattern, Spellings: spellings(pattern), Access: access, Handle: handle, Fail: style.fail}
+}
+
+func (style *tinyidStyle) label(ctx *fasthttp.RequestCtx) {
+	if style.values.ContentType == reply.TypeText {
+		labelText(ctx)
+	} else {
+		ctx.SetContentType(style.values.ContentType)
+	}
 }
 
 // fail answers with status 200, as Tinyid does. The header Firn-Error has the code, which an empty
 // body could not show.
 func (style *tinyidStyle) fail(ctx *fasthttp.RequestCtx, answer *reply.Error) {
 	ctx.ResetBody()
-	ctx.SetContentType(style.values.ContentType)
+	style.label(ctx)
 	ctx.Response.Header.Set("Firn-Error", answer.Code)
 	answer.SetRetryAfter(ctx)
 	if style.failure == "" {

@@ -20,15 +20,17 @@ type Monitor struct {
 	API         *api.API
 	Router      *route.Router
 	Connections func() listen.Stats
-	// Workers and Fences may be nil, as in package server's Backend.
-	Workers func(context.Context) ([]coordinator.WorkerInfo, error)
-	Fences  func() []coordinator.Fence
-	Version string
+	// Workers, Fences and CheckStores may be nil, as in package server's Backend.
+	Workers     func(context.Context) ([]coordinator.WorkerInfo, error)
+	Fences      func() []coordinator.Fence
+	CheckStores func(context.Context) error
+	Version     string
 	// MaxAge is how long a reading from the store is reused.
 	MaxAge time.Duration
 
 	started  time.Time
 	registry *prometheus.Registry
+	stores   storeView[struct{}]
 	spaces   storeView[codesReport]
 	workers  storeView[[]byte] // encoded once, so that all answers share one copy
 	// One scrape, and one survey of the counters, at a time bounds their memory.
@@ -51,6 +53,7 @@ func (m *Monitor) Routes() []route.Route {
 
 // Stop ends the readings under way, so that the store may be closed.
 func (m *Monitor) Stop() {
+	m.stores.stop()
 	m.spaces.stop()
 	m.workers.stop()
 }

@@ -1,15 +1,22 @@
 package monitor
 
 import (
+	"context"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/server/internal/reply"
 )
 
-const stateReady = "ready"
+const (
+	stateReady = "ready"
+	// The stores are read at most once in storeCheckInterval, however often /readyz?stores is asked.
+	storeCheckInterval = 100 * time.Millisecond
+	storeCheckTimeout  = 2 * time.Second
+)
 
 // statusReport is the answer of /status.
 type statusReport struct {
@@ -71,10 +78,30 @@ func (m *Monitor) serveReady(ctx *fasthttp.RequestCtx) error {
 	if m.Router.Draining.Load() {
 		return reply.ErrStopping
 	}
-	if err := m.API.IDs.Source.Ready(); err != nil {
+	check := m.API.IDs.Source.Ready
+	if ctx.QueryArgs().Has("stores") {
+		check = m.storesAnswer
+	}
+	if err := check(); err != nil {
 		return err
 	}
 	ctx.SuccessString(reply.TypeText, stateReady+"\n")
+	return nil
+}
+
+// storesAnswer returns an error unless every store has just answered a read.
+func (m *Monitor) storesAnswer() error {
+	if m.CheckStores == nil {
+		return nil
+	}
+	last := m.stores.get(storeCheckInterval, func(ctx context.Context) (struct{}, error) {
+		ctx, cancel := context.WithTimeout(ctx, storeCheckTimeout)
+		defer cancel()
+		return struct{}{}, m.CheckStores(ctx)
+	})
+	if last.err != nil || time.Since(last.at) > storeCheckInterval+readingWait {
+		return reply.Errorf(errcode.StoreUnavailable, "a store has failed a read, or not answered it within %s; ask another node", readingWait)
+	}
 	return nil
 }
 

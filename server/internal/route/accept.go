@@ -58,6 +58,14 @@ func PrefersJSON(ctx *fasthttp.RequestCtx) bool {
 	return json > text || named && json == text && json > 0
 }
 
+// RanksJSONFirst is PrefersJSON for a route that has always sent text, so that a tie goes to text.
+func RanksJSONFirst(ctx *fasthttp.RequestCtx) bool {
+	accept := ctx.Request.Header.Peek(fasthttp.HeaderAccept)
+	json, _ := weight(accept, reply.TypeJSON, "application/*")
+	text, _ := weight(accept, "text/plain", "text/*")
+	return json > text
+}
+
 // weight returns the q of the narrowest range that covers a media type, and whether that is the type itself.
 func weight(accept []byte, mediaType, family string) (q float64, named bool) {
 	for _, wanted := range [...]string{mediaType, family, "*/*"} {

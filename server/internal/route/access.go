@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
-	"net"
 
 	"github.com/valyala/fasthttp"
 
@@ -25,7 +24,8 @@ type Access struct {
 	Open, Unmetered bool
 	// AnyOf are the rights of which a token needs one. For DELETE, ToDelete replaces them if it is set.
 	AnyOf, ToDelete auth.Rights
-	// Name reads the tag, space or scope that the request is about, exactly as the handler will.
+	// Name reads the tag, space or scope that the request is about. A handler that may settle on
+	// another name must call Allow for that one.
 	Name func(*fasthttp.RequestCtx) (string, error)
 	// SecretParam, if set, is a parameter that may carry the secret.
 	SecretParam string
@@ -43,13 +43,12 @@ func Token(ctx *fasthttp.RequestCtx) *auth.Token {
 	return token
 }
 
-// Caller returns whom a request's rates apply to. It believes no header, since any client can send one.
+// Caller returns whom a request's rates apply to.
 func (r *Router) Caller(ctx *fasthttp.RequestCtx) admit.Caller {
 	if token := Token(ctx); token != nil {
 		return admit.Caller{Token: token.Name}
 	}
-	remote, _ := ctx.RemoteAddr().(*net.TCPAddr)
-	return admit.CallerAt(remote.AddrPort().Addr())
+	return admit.CallerAt(r.address(ctx))
 }
 
 // admit applies tokens and the rate limit. It does not allocate for a bearer token that it admits.
@@ -72,16 +71,21 @@ func (r *Router) isStranger(ctx *fasthttp.RequestCtx, a *Access) bool {
 	if r.Tokens == nil || !a.Open {
 		return false
 	}
-	secret, _ := a.secret(ctx)
-	return r.Tokens.Find(secret) == nil
+	return r.Tokens.Find(a.headerSecret(ctx)) == nil
 }
 
 func (r *Router) authorize(ctx *fasthttp.RequestCtx, a *Access) error {
-	secret, err := a.secret(ctx)
-	if err != nil {
-		return err
+	secret := a.headerSecret(ctx)
+	token := r.Tokens.Find(secret)
+	if token == nil && a.SecretParam != "" { // the header may be meant for a gateway
+		inParam, err := FormParam(ctx, a.SecretParam)
+		if err != nil {
+			return err
+		} else if len(inParam) > 0 {
+			secret, token = inParam, r.Tokens.Find(inParam)
+		}
 	}
-	if token := r.Tokens.Find(secret); token != nil {
+	if token != nil {
 		ctx.SetUserValue(tokenKey{}, token)
 		return a.check(ctx, token)
 	}
@@ -95,22 +99,20 @@ func (r *Router) authorize(ctx *fasthttp.RequestCtx, a *Access) error {
 	return errWrongToken
 }
 
-// secret returns what the client offers, which is valid only during the request.
-func (a *Access) secret(ctx *fasthttp.RequestCtx) ([]byte, error) {
+// headerSecret returns what the Authorization header offers, which is valid only during the request.
+func (a *Access) headerSecret(ctx *fasthttp.RequestCtx) []byte {
 	scheme, credentials, _ := bytes.Cut(ctx.Request.Header.Peek(fasthttp.HeaderAuthorization), []byte(" "))
 	credentials = bytes.TrimSpace(credentials)
 	switch {
 	case bytes.EqualFold(scheme, []byte("Bearer")):
-		return credentials, nil
-	case a.SecretParam != "":
-		return FormParam(ctx, a.SecretParam)
+		return credentials
 	case a.takesBasic() && bytes.EqualFold(scheme, []byte("Basic")):
 		if pair, err := base64.StdEncoding.AppendDecode(nil, credentials); err == nil {
 			_, password, _ := bytes.Cut(pair, []byte(":"))
-			return password, nil
+			return password
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 func (a *Access) check(ctx *fasthttp.RequestCtx, token *auth.Token) error {
@@ -125,8 +127,17 @@ func (a *Access) check(ctx *fasthttp.RequestCtx, token *auth.Token) error {
 		return reply.Errorf(errcode.Forbidden, "token %s lacks the scope %s; add it in the tokens file", token.Name, needed.Scope())
 	}
 	name, err := a.Name(ctx)
-	if err != nil || token.HasOn(name, needed) {
+	if err != nil {
 		return err
+	}
+	return Allow(ctx, name, needed)
+}
+
+// Allow returns an error unless the request's token, if one was needed, has a right on the name.
+func Allow(ctx *fasthttp.RequestCtx, name string, needed auth.Rights) error {
+	token := Token(ctx)
+	if token == nil || token.Has(needed) || token.HasOn(name, needed) {
+		return nil
 	}
 	return reply.Errorf(errcode.Forbidden, "token %s lacks the scope %s:%.128s; add it in the tokens file", token.Name, needed.Scope(), name)
 }

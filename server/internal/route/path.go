@@ -32,6 +32,26 @@ func Rest(ctx *fasthttp.RequestCtx, prefix string) string {
 	return text
 }
 
+// Segment returns the path's nth segment, from 0, not counting empty ones or ;parameters, and all that
+// follows it. Both are valid only during the request.
+func Segment(ctx *fasthttp.RequestCtx, n int) (segment, after string) {
+	sent := sentPath(ctx)
+	after = unsafe.String(unsafe.SliceData(sent), len(sent))
+	for range n + 1 {
+		after = strings.TrimLeft(after, "/")
+		end := strings.IndexByte(after, '/')
+		if end < 0 {
+			end = len(after)
+		}
+		segment, after = after[:end], after[end:]
+	}
+	segment, _, _ = strings.Cut(segment, ";")
+	if unescaped, err := url.PathUnescape(segment); err == nil {
+		segment = unescaped
+	}
+	return segment, after
+}
+
 // RestAsName is an [Access] Name for a handler that takes its name from Rest.
 func RestAsName(prefix string) func(*fasthttp.RequestCtx) (string, error) {
 	return func(ctx *fasthttp.RequestCtx) (string, error) { return Rest(ctx, prefix), nil }

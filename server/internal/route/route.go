@@ -4,6 +4,7 @@ package route
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -23,6 +24,8 @@ type Route struct {
 	Pattern string
 	// Match, unless nil, tells apart routes that share a prefix, by what follows it. The first to match wins.
 	Match func(rest []byte) bool
+	// Spellings, unless nil, gives the route other paths too, if they have no route of their own.
+	Spellings *regexp.Regexp
 	// Methods is nil for any.
 	Methods []string
 	Access  Access
@@ -72,6 +75,11 @@ func (t *table) find(path []byte) *entry {
 	}
 	for _, e := range t.entries {
 		if rest, ok := bytes.CutPrefix(path, e.prefix); ok && e.prefix != nil && (e.Match == nil || e.Match(rest)) {
+			return e
+		}
+	}
+	for _, e := range t.entries {
+		if e.Spellings != nil && e.Spellings.Match(path) {
 			return e
 		}
 	}

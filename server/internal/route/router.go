@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ type Router struct {
 	Rate      *admit.Rate
 	AccessLog *zerolog.Logger
 	Errors    *reply.Explainer
+	// TrustedProxies may name the caller in X-Forwarded-For.
+	TrustedProxies []netip.Prefix
 	// HeaderBytes is the listener's limit, for the error that names it.
 	HeaderBytes int
 	// Draining is set when the node begins to stop.
@@ -158,6 +161,9 @@ func (r *Router) logAccess(ctx *fasthttp.RequestCtx, e *entry) *zerolog.Event {
 	event := r.AccessLog.Info()
 	if token := Token(ctx); token != nil {
 		event = event.Str("token", token.Name)
+	}
+	if len(r.TrustedProxies) > 0 {
+		event = event.Stringer("caller", r.address(ctx))
 	}
 	return event.Stringer("remote", ctx.RemoteAddr()).Str("method", method).
 		Str("route", e.Pattern).Int("status", ctx.Response.StatusCode())
