@@ -15,6 +15,7 @@ packages=(
 	zookeeper mariadb-server postgresql redis-server
 	pgbouncer redis-sentinel
 	rsync sqlite3 libfaketime # for backups, and to step a database's clock
+	nginx-light
 	chromium   # runs the status page
 	prometheus # its promtool checks the alert rules
 )

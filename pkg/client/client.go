@@ -6,7 +6,7 @@
 // [Client.Counter], [Client.Codes] and [Client.Once] reach the other services over the same connections.
 // No failure can repeat an ID: an answer is used whole and once, or not at all.
 //
-// A call passes through the file of its route, retry.go, breaker.go and request.go. The package
+// A call passes through the file of its route, retry.go, probe.go and request.go. The package
 // needs only the standard library and packages snowflake and errcode.
 package client
 
@@ -133,7 +133,7 @@ func New(config Config) (*Client, error) {
 }
 
 // derive returns the client behind a Counter, CodeSpace or Once. It shares c's connections, lifetime
-// and record of which nodes do not answer. It has its own breakers, because a node that cannot serve
+// and record of which nodes do not answer or have lost their store. It has its own breakers, because a node that cannot serve
 // one tag may well serve IDs and other tags. It needs no Close, and c keeps no reference to it.
 func (c *Client) derive(invalid error) *Client {
 	d := &Client{config: c.config, lifetime: c.lifetime, derived: true, invalid: invalid}

@@ -100,7 +100,7 @@ func (s *CodeSpace) issuing(count int, codes *[]string) request {
 
 func (s *CodeSpace) storing(count int, value string, ttl time.Duration, codes *[]string) request {
 	r := s.issuing(count, codes)
-	r.body, r.repeatable = []byte(value), false
+	r.body, r.repeatable, r.leavesTrace = []byte(value), false, true
 	if ttl != 0 {
 		r.target += "&ttl=" + url.QueryEscape(ttl.String())
 	}

@@ -31,14 +31,14 @@ func TestAFrozenNodeIsFoundOnceForIDsAndCounters(t *testing.T) {
 		s.faults["a"] = nil
 		time.Sleep(maxBackoff)
 		s.nextOf(invoices)
-		s.expectAsked("a/readyz", 1)
+		s.expectAsked("a/readyz", 2) // the first found the stall
 		s.next()
 		s.expectAsked("a/ids", 1)
 	})
 }
 
 func TestAFailingTagLeavesTheNodeToOthers(t *testing.T) {
-	play(t, Config{URLs: pair}, refusing(503, errcode.StoreUnavailable, "20"), func(s scene) {
+	play(t, Config{URLs: pair}, refusing(503, errcode.CounterMovedBack, "20"), func(s scene) {
 		orders := s.client.Counter("order")
 		s.nextOf(orders)
 		s.faults["a"] = nil
@@ -48,6 +48,32 @@ func TestAFailingTagLeavesTheNodeToOthers(t *testing.T) {
 		s.expectAsked("a/seq/order", 1)
 		s.expectAsked("a/seq/invoice", 1)
 		s.expectAsked("a/ids", 1)
+	})
+}
+
+func TestANodeWithoutItsStoreServesOnlyIDsUntilItHasItBack(t *testing.T) {
+	cutOff := func(r *http.Request) (*http.Response, error) {
+		if r.URL.Path == "/ids" {
+			return reply(200, "", strings.NewReader("1\n"))
+		} else if r.URL.RequestURI() == "/readyz" {
+			return reply(200, "", strings.NewReader("ready\n"))
+		}
+		return refusing(503, errcode.StoreUnavailable, "1")(r)
+	}
+	play(t, Config{URLs: pair}, cutOff, func(s scene) {
+		for range 10 {
+			s.nextOf(s.client.Counter("order"))
+			time.Sleep(maxBackoff)
+		}
+		s.next()
+		s.expectAsked("a/seq/order", 1)
+		s.expectAsked("a/ids", 1)
+
+		s.faults["a"] = nil
+		s.nextOf(s.client.Counter("order"))
+		s.expectAsked("a/seq/order", 1) // that call only started the probe
+		s.nextOf(s.client.Counter("order"))
+		s.expectAsked("a/seq/order", 2)
 	})
 }
 

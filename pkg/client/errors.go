@@ -21,8 +21,8 @@ var (
 	ErrBadAnswer = errors.New("not a firn node's answer")
 	// ErrClosed is returned from [Client.Close] on.
 	ErrClosed = errors.New("the firn client is closed")
-	// ErrUnknownOutcome is wrapped when a request that must not be repeated may have been carried
-	// out: a key may be held, or a code stored, and no one have the answer.
+	// ErrUnknownOutcome is wrapped when a call fails although its request may have been carried out:
+	// a key may be held, or a code stored, and no one have the answer.
 	ErrUnknownOutcome = errors.New("the request may have taken effect")
 	// ErrKeyHeld matches the refusal of a claim while the key is held. Its RetryAfter is what is left
 	// of the hold, and the work may yet fail.
@@ -57,7 +57,7 @@ func (e *Error) Is(target error) bool { return target != nil && target == errors
 
 // final reports whether the fault lies in the request, so that sending it again cannot help.
 func (e *Error) final() bool {
-	return e.Status/100 == 4 || e.Status == http.StatusNotImplemented
+	return e.Status/100 == 4 && e.Status != http.StatusRequestTimeout || e.Status == http.StatusNotImplemented
 }
 
 // parseError reads an error answer. It keeps neither a body that is not firn's nor a message that

@@ -176,7 +176,7 @@ func TestAnHourIsNotWaitedForButProbed(t *testing.T) {
 }
 
 func TestAFrozenNodeCostsOneAttempt(t *testing.T) {
-	for deadline, want := range map[time.Duration]time.Duration{time.Hour: defaultAttemptTimeout, time.Second: time.Second / 2} {
+	for deadline, want := range map[time.Duration]time.Duration{time.Hour: stallAfter + stallMargin, 600 * time.Millisecond: 300 * time.Millisecond} {
 		play(t, Config{URLs: pair}, frozen, func(s scene) {
 			var spent time.Duration
 			for range 30 {
@@ -189,8 +189,34 @@ func TestAFrozenNodeCostsOneAttempt(t *testing.T) {
 				cancel()
 				time.Sleep(time.Second)
 			}
-			if probes := len(s.settled("a/readyz")); spent != want || probes < 2 || probes > 5 {
+			if probes := len(s.settled("a/readyz")); spent != want || probes < 2 || probes > 6 {
 				s.Errorf("spent %s, want %s; %d probes", spent, want, probes)
+			}
+		})
+	}
+}
+
+func TestSlowNodesAreWaitedFor(t *testing.T) {
+	play(t, Config{URLs: pair}, nil, func(s scene) {
+		s.latency = 2 * time.Second
+		s.next()
+		s.expectAsked("a/ids", 1)
+		s.expectAsked("b/ids", 0)
+	})
+}
+
+func TestCallsThatCannotBeRepeatedLeaveAFrozenNode(t *testing.T) {
+	r := get("/ids?count=1", 100, func(answer) error { return nil })
+	r.repeatable, r.leavesTrace = false, true
+	for _, deadline := range []time.Duration{50 * time.Millisecond, 3 * time.Second} {
+		play(t, Config{URLs: pair}, frozen, func(s scene) {
+			for call := range 20 {
+				ctx, cancel := context.WithTimeout(s.Context(), deadline)
+				if err := s.client.derive(nil).do(ctx, r); call == 0 && !errors.Is(err, ErrUnknownOutcome) || call > 0 && err != nil {
+					s.Errorf("deadline %s, call %d: %v", deadline, call, err)
+				}
+				cancel()
+				time.Sleep(time.Second)
 			}
 		})
 	}
@@ -204,14 +230,15 @@ func TestWhatIsSentAgain(t *testing.T) {
 		"down": {down, 1, 1}, "starting": {refusing(503, "starting", ""), 1, 1},
 		"frozen": {frozen, 1, 0}, "500": {refusing(500, "internal", ""), 1, 0},
 		"proxy": {refusing(503, "", ""), 1, 0}, "store": {refusing(503, "store_unavailable", ""), 1, 0},
+		"408": {refusing(408, "request_timeout", ""), 1, 1}, "proxy 408": {refusing(408, "", ""), 1, 1},
 		"400": {refusing(400, "bad_request", ""), 0, 0}, "429": {refusing(429, "slow_down", "1"), 0, 0},
 	} {
 		for repeatable, want := range map[bool]int{true: c.get, false: c.post} {
 			play(t, Config{URLs: pair}, c.fault, func(s scene) {
-				r := get("/readyz", 100, checkReady)
-				r.repeatable = repeatable
+				r := get("/ids?count=1", 100, func(answer) error { return nil })
+				r.repeatable, r.leavesTrace = repeatable, !repeatable
 				err := s.client.do(s.Context(), r)
-				if got := len(s.settled("b/readyz")); got != want || (err == nil) != (want == 1) {
+				if got := len(s.settled("b/ids")); got != want || (err == nil) != (want == 1) {
 					s.Errorf("%s, repeatable %t: %d requests, %v", name, repeatable, got, err)
 				}
 			})

@@ -15,7 +15,7 @@ func (c *Client) doKeyed(ctx context.Context, key string, r request) error {
 		return fmt.Errorf("idempotency key %.40q: want 1 to %d printable ASCII characters, such as a UUID", key, maxKeyBytes)
 	}
 	// Without the quotes, spaces at either end would be lost. For such text, Go quotes as RFC 8941 does.
-	r.idempotencyKey, r.repeatable = strconv.Quote(key), true
+	r.idempotencyKey, r.repeatable, r.leavesTrace = strconv.Quote(key), true, false
 	return c.do(ctx, r)
 }
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/url"
 	"strings"
+
+	"github.com/firn-id/firn/pkg/errcode"
 )
 
 // node is one client's view of a firn node. Its breaker counts every failure of that client's calls.
@@ -19,14 +21,23 @@ type endpoint struct {
 	user   *url.Userinfo
 	// reach counts only the failures in which the node gave no answer, whoever called.
 	reach breaker
+	// stores counts those in which it could not use a store. Only a probe clears it, since a node can
+	// serve a counter from its buffer. It does not apply to IDs.
+	stores breaker
+	// stallChecks are those of the client for IDs, and of the clients that need a store.
+	stallChecks struct{ ids, stores stallCheck }
 }
 
-// recordReach notes whether the node answered an attempt. An error from firn itself is an answer.
-func (e *endpoint) recordReach(outcome error) {
-	if answer, ok := errors.AsType[*Error](outcome); outcome == nil || ok && answer.Code != "" {
+// record notes what an attempt shows of the node. An error from firn itself is an answer.
+func (e *endpoint) record(outcome error) {
+	answer, ok := errors.AsType[*Error](outcome)
+	if outcome == nil || ok && answer.Code != "" {
 		e.reach.served()
 	} else {
 		e.reach.failed(outcome)
+	}
+	if ok && answer.Code == errcode.StoreUnavailable {
+		e.stores.failed(outcome)
 	}
 }
 

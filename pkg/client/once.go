@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,25 +61,29 @@ func NewOnce(config OnceConfig) (*Once, error) {
 }
 
 func newOnce(client *Client, scope string) *Once {
-	return &Once{client: client, path: "/once/" + pathSegment(scope) + "/"}
+	return &Once{client: client, path: "/once/" + pathSegment(scope)}
 }
 
 // Claim takes a key for the hold, of 1 ms to 1 h, unless it is done. While it is held, the error
 // matches [ErrKeyHeld].
 //
-// A claim that may have reached the store is not sent again, as its own hold would look like another
-// caller's. The error then wraps [ErrUnknownOutcome]: the key may be held, by no one, until the hold lapses.
+// The claim carries a token of its own, so it can be sent again to another node. If it fails all the
+// same, the error may wrap [ErrUnknownOutcome]: the key may be held, by no one, until the hold lapses.
 func (o *Once) Claim(ctx context.Context, key string, hold time.Duration) (claim Claim, err error) {
 	err = o.client.do(ctx, request{
-		method: http.MethodPost, target: o.target(key, "hold", hold.String()),
+		method: http.MethodPost, target: o.target(key, url.Values{"hold": {hold.String()}, "claimToken": {rand.Text()}}),
+		repeatable: true, leavesTrace: true,
 		statuses: []int{http.StatusCreated, http.StatusOK}, maxBytes: maxClaimAnswerBytes,
 		decode: func(a answer) error {
-			var read struct{ State, Token, Result string }
+			read := struct {
+				State, Token, Result string
+				HoldMs               int64 // less than the hold if an earlier attempt made the claim
+			}{HoldMs: hold.Milliseconds()}
 			switch err := json.Unmarshal(a.body, &read); {
 			case err == nil && a.status == http.StatusOK && read.State == "done":
 				claim = Claim{Done: true, Result: read.Result}
 			case err == nil && a.status == http.StatusCreated && read.State == "claimed" && read.Token != "":
-				claim = Claim{Token: read.Token, HeldUntil: a.sentAt.Add(hold - time.Millisecond)} // stores round down
+				claim = Claim{Token: read.Token, HeldUntil: a.sentAt.Add(time.Duration(read.HoldMs-1) * time.Millisecond)} // stores round down
 			default:
 				return errors.New("it is neither a claim nor a result")
 			}
@@ -91,13 +96,13 @@ func (o *Once) Claim(ctx context.Context, key string, hold time.Duration) (claim
 // Finish records the result of a claim, also past its hold unless the key was claimed again; the
 // error then matches [ErrStaleToken]. It may be repeated, and keeps the first result.
 func (o *Once) Finish(ctx context.Context, key, token, result string) error {
-	return o.client.do(ctx, change(http.MethodPut, o.target(key, "token", token), result))
+	return o.client.do(ctx, change(http.MethodPut, o.target(key, url.Values{"token": {token}}), result))
 }
 
 // GiveUp frees a claimed key at once. If the key is finished, or not held with the token, it changes
 // nothing and succeeds, so it may be repeated.
 func (o *Once) GiveUp(ctx context.Context, key, token string) error {
-	err := o.client.do(ctx, change(http.MethodDelete, o.target(key, "token", token), ""))
+	err := o.client.do(ctx, change(http.MethodDelete, o.target(key, url.Values{"token": {token}}), ""))
 	if errors.Is(err, ErrStaleToken) {
 		return nil
 	}
@@ -139,6 +144,12 @@ func (o *Once) Do(ctx context.Context, key string, hold time.Duration, work func
 // Close does as [Client.Close] for a Once from [NewOnce], and nothing for one from a Client.
 func (o *Once) Close() error { return o.client.Close() }
 
-func (o *Once) target(key, parameter, value string) string {
-	return o.path + pathSegment(key) + "?" + parameter + "=" + url.QueryEscape(value)
+// target puts a key in the query, where no proxy rewrites it. Only a key that needs no escaping goes
+// in the path, which is all that nodes of the first release read.
+func (o *Once) target(key string, query url.Values) string {
+	if pathSegment(key) == key {
+		return o.path + "/" + key + "?" + query.Encode()
+	}
+	query.Set("key", key)
+	return o.path + "?" + query.Encode()
 }

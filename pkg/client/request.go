@@ -27,6 +27,8 @@ type request struct {
 	// repeatable says that it does no harm if a node carries the request out twice. Others are sent
 	// again only after a failure that proves that they had no effect.
 	repeatable bool
+	// leavesTrace says that the caller must be told if a failed call may have been carried out.
+	leavesTrace bool
 
 	statuses []int // those that go to decode; any other is an Error
 	maxBytes int
@@ -56,14 +58,16 @@ func change(method, target, body string) request {
 	}
 }
 
-// pathSegment carries any bytes as one segment of a path. It also escapes a segment of dots, which a
-// proxy would take for a step in the path.
+// pathSegment escapes a name or a code. None that is valid has a slash or is all dots. Those are
+// escaped twice, since a proxy may decode the path once, and would take them for steps in it.
 func pathSegment(text string) string {
 	if text == "." || text == ".." {
-		return strings.Repeat("%2E", len(text))
+		text = strings.Repeat("%2E", len(text))
 	}
-	return url.PathEscape(text)
+	return url.PathEscape(separators.Replace(text))
 }
+
+var separators = strings.NewReplacer("/", "%2F", `\`, "%5C")
 
 var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 

@@ -14,10 +14,16 @@ import (
 )
 
 // do carries a request out on the first node that will serve it, within the config's bounds.
-func (c *Client) do(ctx context.Context, r request) error {
+func (c *Client) do(ctx context.Context, r request) (failure error) {
 	if c.invalid != nil {
 		return c.invalid
 	}
+	inDoubt := false
+	defer func() {
+		if failure != nil && inDoubt {
+			failure = fmt.Errorf("%w: %w", ErrUnknownOutcome, failure)
+		}
+	}()
 	waitLeft := c.config.MaxWait
 	for attemptsLeft := c.config.MaxAttempts; attemptsLeft > 0; attemptsLeft-- {
 		if err := c.interruption(ctx); err != nil {
@@ -32,41 +38,33 @@ func (c *Client) do(ctx context.Context, r request) error {
 			return err
 		}
 
-		timeout := c.config.AttemptTimeout
-		if r.repeatable && c.hasStandby(n) {
-			// Keep half of the time for another node. Otherwise a frozen node would use up each short
-			// deadline, and never be marked as failed.
-			timeout = min(timeout, timeLeft(ctx)/2)
-		}
-		err := c.attempt(ctx, n, r, timeout)
+		err := c.watchedAttempt(ctx, n, r)
 		if err == nil {
 			n.served()
-			n.recordReach(nil)
+			n.record(nil)
 			return nil
 		}
 		answer, answered := errors.AsType[*Error](err)
 		final := answered && answer.final()
-		inDoubt := !r.repeatable && !final && !hadNoEffect(err)
-		if err := c.interruption(ctx); err != nil {
-			if inDoubt {
-				return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+		inDoubt = inDoubt || r.leavesTrace && !final && !hadNoEffect(err)
+		interruption := c.interruption(ctx)
+		// A request that cannot be repeated has had the caller's whole deadline, so that counts as its timeout.
+		if interruption == nil || !r.repeatable && errors.Is(interruption, context.DeadlineExceeded) {
+			n.record(err)
+			if !final || answer.Code == "" { // a node that rejects a bad request is healthy
+				n.failed(err)
 			}
-			return err
-		}
-		n.recordReach(err)
-		if !final || answer.Code == "" { // a node that rejects a bad request is healthy
-			n.failed(err)
 		}
 		switch {
-		case inDoubt:
-			return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+		case interruption != nil:
+			return interruption
 		case final && answer.Code == errcode.RequestInFlight && attemptsLeft > 1 && answer.RetryAfter <= min(waitLeft, timeLeft(ctx)):
 			// The first request with this key, perhaps an earlier attempt, is about to store its answer.
 			waitLeft -= answer.RetryAfter
 			if err := c.pause(ctx, answer.RetryAfter); err != nil {
 				return err
 			}
-		case final:
+		case final || inDoubt && !r.repeatable:
 			return err
 		}
 	}
@@ -76,29 +74,30 @@ func (c *Client) do(ctx context.Context, r request) error {
 // choose returns the first node that is in use, and has those before it probed when they are due.
 // If all are resting, it returns the one that can be asked soonest, and how long that is.
 //
-// A node that did not answer a client that shares its endpoint is passed over too, unless the
-// call would then wait: that timeout may have been due to a slow store, which this call may not need.
+// A node that failed a client that shares its endpoint is passed over too, unless the call would
+// then wait: that may have been due to a store which this call does not need.
 func (c *Client) choose() (soonest *node, wait time.Duration) {
 	var lastResort *node
 	for i, n := range c.nodes {
-		state := n.health()
-		if state.failure == nil && n.reach.health().failure != nil {
-			lastResort = cmp.Or(lastResort, n)
-			continue
-		}
-		if state.failure == nil {
+		switch c.tripped(n) {
+		case nil:
 			for _, passed := range c.nodes[:i] {
 				c.probe(passed)
 			}
 			return n, 0
-		}
-		// A rest that ended longer ago counts as sooner, so that failing nodes take turns.
-		until := time.Until(state.probeAt)
-		if until > 0 {
-			until = time.Until(state.readyAt)
-		}
-		if soonest == nil || until < wait {
-			soonest, wait = n, until
+		case &n.breaker:
+			// A rest that ended longer ago counts as sooner, so that failing nodes take turns.
+			state := n.health()
+			until := time.Until(state.probeAt)
+			if until > 0 {
+				until = time.Until(state.readyAt)
+			}
+			if soonest == nil || until < wait {
+				soonest, wait = n, until
+			}
+		default:
+			lastResort = cmp.Or(lastResort, n)
+			c.probe(n)
 		}
 	}
 	if lastResort != nil && (soonest == nil || wait > 0) {
@@ -107,28 +106,12 @@ func (c *Client) choose() (soonest *node, wait time.Duration) {
 	return soonest, max(wait, 0)
 }
 
-// probe asks a node that was passed over whether it is ready, if its rest has ended. It does so in
-// the background, so that no call waits for a node that is still frozen.
-func (c *Client) probe(n *node) {
-	resting, due := n.health().failure != nil, &n.reach
-	if resting {
-		due = &n.breaker
-	}
-	if due.startProbe() {
-		c.spawn(func() {
-			defer due.endProbe()
-			err := c.attempt(c.life, n, get("/readyz", maxSmallAnswerBytes, checkReady), c.config.AttemptTimeout)
-			n.recordReach(err)
-			if resting {
-				n.probed(err)
-			}
-		})
-	}
-}
-
-func checkReady(a answer) error {
-	if string(a.body) != "ready\n" {
-		return errors.New(`/readyz did not say "ready"`)
+// tripped returns the breaker that keeps this client from a node, its own first, or nil.
+func (c *Client) tripped(n *node) *breaker {
+	for _, b := range []*breaker{&n.breaker, &n.reach, &n.stores} {
+		if b.health().failure != nil && (b != &n.stores || c.derived) {
+			return b
+		}
 	}
 	return nil
 }
@@ -176,7 +159,8 @@ func timeLeft(ctx context.Context) time.Duration {
 func hadNoEffect(failure error) bool {
 	if answer, ok := errors.AsType[*Error](failure); ok {
 		// A write that the store did not acknowledge may still land.
-		return answer.Status == http.StatusServiceUnavailable && answer.Code != "" && answer.Code != errcode.StoreUnavailable
+		return answer.Status == http.StatusRequestTimeout ||
+			answer.Status == http.StatusServiceUnavailable && answer.Code != "" && answer.Code != errcode.StoreUnavailable
 	}
 	network, ok := errors.AsType[*net.OpError](failure)
 	return ok && network.Op == "dial"

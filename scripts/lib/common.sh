@@ -39,6 +39,7 @@ evidence_of() {
 	libc6-dev) echo /usr/include/stdlib.h ;;
 	libfaketime) printf '%s\n' /usr/lib/*/faketime/libfaketimeMT.so.1 | tail -n 1 ;;
 	mariadb-server) echo /usr/sbin/mariadbd ;;
+	nginx-light) echo /usr/sbin/nginx ;;
 	pgbouncer) echo /usr/sbin/pgbouncer ;;
 	postgresql) printf '%s\n' /usr/lib/postgresql/*/bin/postgres | tail -n 1 ;;
 	prometheus) echo promtool ;;

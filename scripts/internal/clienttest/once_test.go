@@ -71,11 +71,16 @@ func TestLostAnswersOfTheLedger(t *testing.T) {
 	o := openOnce(t, client.Config{URLs: addresses, Transport: network})
 
 	network.loseNext(http.MethodPost)
-	if _, err := o.Claim(ctx, "claim", time.Hour); !errors.Is(err, client.ErrUnknownOutcome) || errors.Is(err, client.ErrKeyHeld) {
-		t.Errorf("a lost claim: %v", err)
+	token := must(o.Claim(ctx, "claim", time.Hour)).Token
+	if _, err := o.Claim(ctx, "claim", time.Hour); !errors.Is(err, client.ErrKeyHeld) || errors.Is(err, client.ErrUnknownOutcome) {
+		t.Errorf("the claim after one that was sent twice: %v", err)
 	}
-	if _, err := o.Claim(ctx, "claim", time.Hour); !errors.Is(err, client.ErrKeyHeld) {
-		t.Errorf("the claim after it: %v", err)
+	must(0, o.Finish(ctx, "claim", token, ""))
+
+	network.loseNext(http.MethodPost)
+	oneTry := openOnce(t, client.Config{URLs: addresses, Transport: network, MaxAttempts: 1})
+	if _, err := oneTry.Claim(ctx, "lost", time.Hour); !errors.Is(err, client.ErrUnknownOutcome) || errors.Is(err, client.ErrKeyHeld) {
+		t.Errorf("a lost claim: %v", err)
 	}
 
 	network.loseNext(http.MethodPut)
