@@ -82,7 +82,7 @@ func openClient(t *testing.T, config client.Config) *client.Client {
 }
 
 // visit follows no redirect. It connects from the given address of the loopback network.
-func visit(t *testing.T, from, address string, header http.Header) (*http.Response, string) {
+func visit(t *testing.T, from, address string, header http.Header) (status int, location, body string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(bounded(t), http.MethodGet, address, nil)
 	must(t, err)
@@ -91,9 +91,9 @@ func visit(t *testing.T, from, address string, header http.Header) (*http.Respon
 	response, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}).RoundTrip(request)
 	must(t, err)
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	text, err := io.ReadAll(response.Body)
 	must(t, err)
-	return response, string(body)
+	return response.StatusCode, response.Header.Get("Location"), string(text)
 }
 
 func TestNginxChangesNoKeyOrCode(t *testing.T) {
@@ -127,8 +127,8 @@ func TestOneVisitorsWrongCodesStopNoOtherBehindNginx(t *testing.T) {
 		visit(t, "127.0.0.2", base+"/s/links/wrong", http.Header{"X-Forwarded-For": {fmt.Sprint("192.0.2.", i)}})
 	}
 	for from, want := range map[string]int{"127.0.0.2": http.StatusTooManyRequests, "127.0.0.3": http.StatusFound} {
-		if got, body := visit(t, from, base+"/s/links/"+codes[0], nil); got.StatusCode != want {
-			t.Errorf("from %s: got %d %s, want %d", from, got.StatusCode, body, want)
+		if got, _, body := visit(t, from, base+"/s/links/"+codes[0], nil); got != want {
+			t.Errorf("from %s: got %d %s, want %d", from, got, body, want)
 		}
 	}
 }
@@ -142,12 +142,12 @@ func TestLongLinksPassThroughNginx(t *testing.T) {
 		codes, err := links.IssueStored(bounded(t), 1, link, 0)
 		must(t, err)
 		for _, prefix := range []string{"/firn", "/bare"} {
-			got, page := visit(t, "127.0.0.1", base+prefix+"/s/links/"+codes[0], nil)
-			location, _ := url.PathUnescape(got.Header.Get("Location"))
-			if got.StatusCode == http.StatusOK && len(link) > 3900 {
+			got, location, page := visit(t, "127.0.0.1", base+prefix+"/s/links/"+codes[0], nil)
+			location, _ = url.PathUnescape(location)
+			if got == http.StatusOK && len(link) > 3900 {
 				must(t, lacks(page, `content="0;url=`+html.EscapeString(link)+`"`))
-			} else if got.StatusCode != http.StatusFound || location != link {
-				t.Errorf("%s, %d characters: got %d %.80s", prefix, characters, got.StatusCode, location)
+			} else if got != http.StatusFound || location != link {
+				t.Errorf("%s, %d characters: got %d %.80s", prefix, characters, got, location)
 			}
 		}
 	}
