@@ -25,9 +25,14 @@ import (
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
-const memoryCapBytes = 256_000_000
+func memoryCap(overTLS bool) (bytes int) {
+	if overTLS {
+		return 448_000_000
+	}
+	return 256_000_000
+}
 
-var inContainer = flag.Bool("memory-cap", false, "run the nodes of the limits tests in Docker containers of 256 MB")
+var inContainer = flag.Bool("memory-cap", false, "run the nodes of the limits tests in Docker containers with limited memory")
 
 // crowd is many clients that each connect, send the same text and stay.
 type crowd struct {
@@ -88,8 +93,8 @@ func BenchmarkLimits(b *testing.B) {
 				peakBytes = max(peakBytes, c.visit(b))
 			}
 			b.ReportMetric(float64(peakBytes)/1e6, "peak-RSS-MB")
-			if peakBytes > memoryCapBytes {
-				b.Errorf("the node peaked at %d bytes, over %d", peakBytes, memoryCapBytes)
+			if peakBytes > memoryCap(c.overTLS) {
+				b.Errorf("the node peaked at %d bytes, over %d", peakBytes, memoryCap(c.overTLS))
 			}
 		})
 	}
@@ -184,7 +189,7 @@ func startLimited(ctx context.Context, tb testing.TB, files int, overTLS bool) *
 			n.docker("rmi", container)
 		})
 		script = fmt.Sprintf(`exec docker run --name %[1]s --memory %[2]d --memory-swap %[2]d %[3]s --network host `+
-			`--volume '%[4]s:/firn:ro' --volume '%[5]s:%[5]s' %[1]s /firn "$@"`, container, memoryCapBytes, ulimit, firn, dir)
+			`--volume '%[4]s:/firn:ro' --volume '%[5]s:%[5]s' %[1]s /firn "$@"`, container, memoryCap(overTLS), ulimit, firn, dir)
 	}
 	// Another process writes the executable, or a parallel fork could hold it open and make it busy.
 	n.check(os.WriteFile(filepath.Join(dir, "start"), []byte("#!/bin/sh\n"+script+"\n"), 0o600))

@@ -22,9 +22,14 @@ import (
 	"github.com/firn-id/firn/server"
 )
 
-// softMemoryLimitBytes makes Go collect garbage sooner. Without it, the memory of a node with thousands
-// of connections could double. What is in use is bounded by the server's limits.
-const softMemoryLimitBytes = 176 << 20
+// softMemoryLimit makes Go collect garbage sooner. Without it, the memory of a node with thousands of
+// connections could double. It is above what the server's limits allow to be in use.
+func softMemoryLimit(hasTLS bool) (bytes int64) {
+	if hasTLS {
+		return 352 << 20
+	}
+	return 192 << 20
+}
 
 // Config says how to run a node. Its log is that of Server.
 type Config struct {
@@ -52,7 +57,7 @@ func Run(ctx context.Context, config Config) error {
 		return fmt.Errorf("%w; check the clock, or give another --epoch", err)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softMemoryLimitBytes)
+		debug.SetMemoryLimit(softMemoryLimit(config.Certificate != nil))
 	}
 
 	ctx, stop := context.WithCancel(ctx)
