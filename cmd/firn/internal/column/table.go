@@ -45,7 +45,7 @@ func (d dialect) split(row string) []string {
 	if d.separator != bar {
 		return splitOutsideQuotes(row, d.separator)
 	}
-	if row = strings.TrimFunc(boxBars.Replace(row), isPadding); d.isBoxed {
+	if row = trim(boxBars.Replace(row)); d.isBoxed {
 		row = strings.TrimSuffix(strings.TrimPrefix(row, "|"), "|")
 	}
 	return strings.Split(row, "|")
@@ -67,7 +67,7 @@ func splitOutsideQuotes(row string, separator byte) []string {
 
 // hasStrayQuote is strict, since a quote in the wrong place could swallow the rows after it.
 func hasStrayQuote(cell string) bool {
-	inner, opened := strings.CutPrefix(strings.TrimPrefix(strings.TrimFunc(cell, isPadding), "="), `"`)
+	inner, opened := strings.CutPrefix(strings.TrimPrefix(trim(cell), "="), `"`)
 	inner, closed := strings.CutSuffix(inner, `"`)
 	if opened && closed {
 		return strings.Contains(strings.ReplaceAll(inner, `""`, ""), `"`)
