@@ -41,22 +41,19 @@ func (n *Node) claim(ctx context.Context) error {
 		return nil // whyNoWorker says so
 	}
 	var due bool
-	var label string
 	n.locked(func() {
 		urgent := len(n.holdings(stateActive)) == 0 || n.needsSpareNow()
-		if urgent && n.numbersAbound() {
-			label = n.config.Name
-		}
 		due = !n.clockAhead(n.clock.UnixMilli()) && (urgent || n.pool.stale || n.clock.Elapsed() >= n.pool.dueAt)
 	})
 	if !due {
 		return nil
 	}
-	snapshot, err := n.look(ctx, func() (Snapshot, error) { return n.store.List(ctx, label) })
+	snapshot, err := n.look(ctx, func() (Snapshot, error) { return n.store.List(ctx, "") })
 	if err != nil {
 		return err
 	}
 	p, active, spares := n.survey(snapshot)
+	p.leastFloorMs = permit.FloorMs
 	before := len(n.allHeld())
 	if n.config.WorkerID != nil {
 		err = n.claimFixed(ctx, permit, snapshot, active > 0)
@@ -74,20 +71,8 @@ func (n *Node) claim(ctx context.Context) error {
 			activated = n.holdings(stateActive)
 		}
 		n.notePool(&p)
-		n.pool.stale = n.pool.stale || label != "" // the next heartbeat counts the whole pool
 	})
 	return n.renew(ctx, activated) // every take wrote "spare"
-}
-
-// numbersAbound reports whether new numbers will cover all that the node could claim. Nothing has
-// been recycled yet then, so its own records are those that it created, and it need read no others.
-// It needs n.mu.
-func (n *Node) numbersAbound() bool {
-	limit := min(n.config.Layout.Workers(), recycleFrom)
-	if n.config.Spares > 0 {
-		limit = min(limit, n.config.Layout.Workers()*3/4)
-	}
-	return n.config.WorkerID == nil && n.nextWorker+int64(n.config.Workers+n.config.Spares) <= limit
 }
 
 // survey returns the node's view of the pool, and how many active workers and spares it lacks.

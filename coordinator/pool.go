@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	// recycleFrom is the number of records from which a free one is preferred to a new one, so that
-	// the list stays short in layouts with millions of workers.
+	// recycleFrom is the number of records from which even a spare takes any free one before a new
+	// one, so that the list stays short in layouts with millions of workers.
 	recycleFrom = 1024
-	// spareDepthMs is how old a node's own floor must be for it to prefer that record, as a spare,
+	// spareDepthMs is how old a record's floor must be for a node to prefer it, as a spare,
 	// to a new one. A spare covers only rollbacks that end above its floor.
 	spareDepthMs = 60 * 60 * 1000
 	// strandedFromMs is how far ahead of the store's clock the past of a released record must be to count.
@@ -31,6 +31,8 @@ type claimant struct {
 	graceMs        int64
 	// latestPastMs is the furthest ahead that the past of a record of its own may be.
 	latestPastMs int64
+	// leastFloorMs is where every new window starts at the earliest, since the store lost writes.
+	leastFloorMs int64
 	// share is how many workers its name may hold and leave stranded, together. 0 is no limit.
 	share int64
 	// namesakes has the version at which each record that another holds under its name was first
@@ -121,7 +123,8 @@ const (
 )
 
 // choose picks where the next worker comes from, and takes it out of the view: a record last held
-// under the claimant's name, then a new number, then the record that has been free longest.
+// under the claimant's name, then any free record, then a new number. Numbers come last because
+// they are never given back, and a Leaf node that shares the store can use only a new one.
 func (p *pool) choose(spare bool) (candidate, choice) {
 	if p.overShare() {
 		i := slices.IndexFunc(p.candidates, func(c candidate) bool { return c.Holder == p.name && c.Role == roleReleased && p.isAhead(c.record) })
@@ -130,27 +133,62 @@ func (p *pool) choose(spare bool) (candidate, choice) {
 		}
 		return p.remove(i), chooseCandidate
 	}
-	p.chosen++
+	i := p.ownRecord(spare)
+	if i < 0 {
+		i = p.freeRecord(spare)
+	}
+	switch {
+	case i >= 0:
+		p.chosen++
+		return p.remove(i), chooseCandidate
+	case p.unused > 0:
+		p.chosen++
+		p.unused--
+		p.records++
+		return candidate{}, chooseNew
+	}
+	return candidate{}, chooseNothing
+}
+
+// ownRecord returns the index of a candidate last held under the claimant's name, or -1. To be
+// active it is the one used last, so that a restart keeps its worker ID; to be a spare, the first.
+func (p *pool) ownRecord(spare bool) int {
 	own := -1
 	for i, c := range p.candidates {
-		// To be active, the one used last, so that a restart keeps its worker ID; to be a spare, the first.
-		if p.name != "" && c.Holder == p.name && (!spare || own < 0 && c.floorMs() <= p.nowMs-spareDepthMs) {
+		if p.name != "" && c.Holder == p.name && (!spare || own < 0 && p.suitsSpare(c)) {
 			if own < 0 || c.floorMs() > p.candidates[own].floorMs() {
 				own = i
 			}
 		}
 	}
-	anyFree := len(p.candidates) > 0 && p.candidates[0].floorMs() <= p.nowMs
-	switch {
-	case own < 0 && p.unused > 0 && (p.records < recycleFrom || !anyFree):
-		p.unused--
-		p.records++
-		return candidate{}, chooseNew
-	case own < 0 && !anyFree:
-		p.chosen--
-		return candidate{}, chooseNothing
+	return own
+}
+
+// freeRecord returns the index of a candidate to take in place of a new number, or -1. An active
+// worker takes the one used last, which leaves the old floors to spares, so that they need no new
+// numbers either. Once the pool has stopped growing, both take the one that has been free longest.
+func (p *pool) freeRecord(spare bool) int {
+	if len(p.candidates) == 0 || p.candidates[0].floorMs() > p.nowMs {
+		return -1
 	}
-	return p.remove(max(own, 0)), chooseCandidate
+	switch {
+	case p.unused <= 0 || p.records >= recycleFrom || spare && p.suitsSpare(p.candidates[0]):
+		return 0
+	case spare:
+		return -1
+	}
+	last := 0
+	for i, c := range p.candidates {
+		if c.floorMs() > p.candidates[last].floorMs() && c.floorMs() <= p.nowMs {
+			last = i
+		}
+	}
+	return last
+}
+
+// suitsSpare reports whether a record covers a deep rollback, or as much as a new one would.
+func (p *pool) suitsSpare(c candidate) bool {
+	return c.floorMs() <= max(p.nowMs-spareDepthMs, p.leastFloorMs)
 }
 
 func (p *pool) remove(i int) candidate {

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -17,6 +18,59 @@ func TestOneWritePerHeartbeat(t *testing.T) {
 	if got := len(s.store.states) - writes; got != 10 {
 		t.Errorf("%d writes in ten heartbeats", got)
 	}
+}
+
+// Leaf can use only a number that has never had a record.
+func TestRestartsUnderNewNamesUseUpNoNumbers(t *testing.T) {
+	s := newStory(t, 10, time.Millisecond)
+	p := s.start(s.host("first"))
+	var last *host
+	for i := range 40 {
+		last = s.host(fmt.Sprint("pod-", i))
+		successor := s.start(last)
+		s.issue(successor)
+		s.stop(p)
+		p = successor
+	}
+	if used := s.store.current().NextWorker; used != 4 {
+		t.Fatalf("two nodes at a time have used %d numbers", used)
+	}
+
+	s.store.down = true
+	last.stepClock(-50 * time.Minute)
+	s.issue(p) // its spare has served many nodes, and still covers this
+}
+
+func TestAWorkerLostWithItsHostIsReusedButNotAsASpare(t *testing.T) {
+	s := newStory(t, 10, time.Millisecond)
+	s.start(s.host("lost", lease(3*time.Second))).kill()
+	s.run(5 * time.Second)
+	s.wantWorkers(s.start(s.host("next")), []int64{0}, []int64{2})
+}
+
+func TestASlowClockPassesOverAWorkerThatWasJustReleased(t *testing.T) {
+	s := newStory(t, 10, time.Millisecond)
+	p := s.start(s.host("a", noSpares))
+	s.keepAsking(time.Second, p)
+	s.stop(p)
+	slow := s.host("slow", noSpares)
+	slow.stepClock(-time.Second)
+	if _, worker := s.issue(s.start(slow)); worker != 1 {
+		t.Errorf("it issues on worker %d", worker)
+	}
+}
+
+func TestAFullPoolGivesTheWorkerThatHasBeenFreeLongest(t *testing.T) {
+	s := newStory(t, 2, time.Millisecond)
+	var all []*process
+	for i := range 4 {
+		all = append(all, s.start(s.host(fmt.Sprint("old-", i), noSpares)))
+	}
+	for _, i := range []int{2, 0, 3, 1} {
+		s.issue(all[i])
+		s.stop(all[i])
+	}
+	s.wantWorkers(s.start(s.host("new", noSpares)), []int64{2}, nil)
 }
 
 func TestRollbackWithNoSpareClaimsOne(t *testing.T) {

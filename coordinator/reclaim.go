@@ -14,7 +14,7 @@ import (
 const (
 	// unclaimedLabel is that of the records which stand in for lost ones.
 	unclaimedLabel = "unclaimed"
-	// maxSittingOut bounds the free workers that are set aside after a loss.
+	// maxSittingOut bounds the new numbers that are set aside after a loss, and in a full pool the free records.
 	maxSittingOut = 8
 	// maxCollisions bounds those that Status lists.
 	maxCollisions = 32
@@ -266,28 +266,45 @@ func (n *Node) sitOut(ctx context.Context, s fence.State, snapshot Snapshot) err
 	if n.config.WorkerID != nil {
 		return nil // numbers are chosen by hand
 	}
-	var storeMs, already int64
+	var storeMs, records, numbers int64 // the last two count those that sit out
 	n.locked(func() { storeMs = n.storeClock.nowMs(n.clock) })
-	for _, entry := range snapshot.Entries {
-		if r, _ := parseRecord(entry.Data); r.Holder == "" && r.Generation == s.Generation {
-			already++ // by a try that was cut short
+	for _, entry := range snapshot.Entries { // a try that was cut short may have left some
+		if r, _ := parseRecord(entry.Data); r.Holder != "" || r.Generation != s.Generation {
+			continue
+		}
+		if entry.Version == 0 {
+			numbers++
+		} else {
+			records++
 		}
 	}
+	resting := func(old record) []byte {
+		r := n.unclaimed(old, s.ReachMs)
+		r.Generation = s.Generation
+		return r.encode()
+	}
 	p := surveyPool(snapshot, claimant{workers: n.config.Layout.Workers(), nowMs: storeMs, storeMs: storeMs})
-	for range min(maxSittingOut, p.workers/8, (p.free()+already)/2) - already {
-		c, choice := p.choose(false)
-		resting := n.unclaimed(c.record, s.ReachMs)
-		resting.Generation = s.Generation
-		c.Data = resting.encode()
-		var err error
-		switch choice {
-		case chooseNew:
-			_, err = n.store.Create(ctx, unclaimedLabel, c.Data, p.workers)
-		case chooseCandidate:
-			_, err = n.store.Swap(ctx, []Entry{c.Entry})
-		case chooseNothing:
+	few, half := min(maxSittingOut, p.workers/8), (p.free()+records+numbers)/2
+
+	// Peers remember a new number that was given out, but not a record that was taken again. So
+	// more than a few records sit out, where there are new numbers to stand in for them.
+	for ; records < min(max(few, p.unused/2), half-numbers); records++ {
+		i := p.freeRecord(records%2 == 1) // claims take an active worker and a spare in turn
+		if i < 0 {
+			i = p.freeRecord(false)
 		}
-		if err != nil && !errors.Is(err, ErrPoolFull) {
+		if i < 0 {
+			break
+		}
+		c := p.remove(i)
+		c.Data = resting(c.record)
+		if _, err := n.store.Swap(ctx, []Entry{c.Entry}); err != nil {
+			return err
+		}
+	}
+	// New numbers sit out even if records were free, since older releases of firn take them first.
+	for range min(few-numbers, half-records-numbers, p.unused) {
+		if _, err := n.store.Create(ctx, unclaimedLabel, resting(record{}), p.workers); err != nil && !errors.Is(err, ErrPoolFull) {
 			return err
 		}
 	}

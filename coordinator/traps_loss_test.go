@@ -367,6 +367,38 @@ func TestTrapUnseenNodeIsStillRunning(t *testing.T) {
 	s.wantPhase(fence.Open)
 }
 
+// No new number is given out in the loss, so nothing tells a peer which workers were taken.
+func TestTrapUnseenNodeHasReusedReleasedWorkers(t *testing.T) {
+	s, p, _ := withReplica(t, 7)
+	many := func(c *Config) { c.Workers = 12 } // more than maxSittingOut
+	s.stop(s.start(s.host("gone", many)))
+	s.afterCheckIn(p)
+	replica := s.store.backup()
+	unseen := s.start(s.host("unseen", many))
+	unseen.cutOff = true
+	s.store.failOver(replica)
+	s.awaitLift()
+	q := s.start(s.host("new", many))
+	for _, both := range []*process{q, unseen} {
+		both.spawn(func() { _, _ = both.request(500) })
+	}
+	s.run(time.Second)
+
+	// The 13 records sat out, and so did the numbers that an older release would have taken.
+	if first := q.node.Status().Workers[0]; first != 2+13+maxSittingOut {
+		t.Errorf("the new node has worker %d", first)
+	}
+
+	// After the loss a new number covers no more of a rollback than a released spare does.
+	used := s.store.current().NextWorker
+	s.stop(q)
+	s.run(time.Second)
+	s.start(s.host("next", many))
+	if more := s.store.current().NextWorker - used; more != 0 {
+		t.Errorf("a restart has used %d numbers", more)
+	}
+}
+
 func TestTrapLapsedLeaseWasTakenInTheLoss(t *testing.T) {
 	s, _, _ := withReplica(t, 1, noSpares)
 	x := s.start(s.host("x", noSpares, lease(3*time.Second)))

@@ -109,20 +109,20 @@ func TestOnZooKeeper(t *testing.T) {
 }
 
 func testHostsComeAndGo(t *testing.T, zk *storetest.ZooKeeper) {
-	store, last := openZooKeeper(t, zk), snowflake.ID(0)
-	seen := map[snowflake.ID]bool{}
+	store, seen := openZooKeeper(t, zk), map[snowflake.ID]bool{}
 	for host := range 1100 {
 		node := start(t, store, fmt.Sprintf("host-%d", host), func(c *coordinator.Config) { c.Spares = 0 })
-		if last = firstID(t, node); seen[last] {
-			t.Fatalf("host %d repeats %d", host, last)
+		id := firstID(t, node)
+		if seen[id] {
+			t.Fatalf("host %d repeats %d", host, id)
 		}
-		seen[last] = true
+		seen[id] = true
 		check(t, node.Close())
 	}
-	workers, err := coordinator.ListWorkers(t.Context(), store)
-	check(t, err)
-	if parts, _ := snowflake.DefaultLayout().Decode(last); len(workers) != 1024 || parts.Worker != 1099-1024 {
-		t.Errorf("%d records, and the last host had worker %d rather than the one free longest", len(workers), parts.Worker)
+	// A worker is not free until the tick of its last ID has ended, so the hosts may need a second.
+	leaf, err := store.Create(t.Context(), "10.0.0.9:8080", nil, 1024)
+	if err != nil || leaf.Worker > 2 {
+		t.Errorf("a Leaf node that joins now gets worker %d, %v", leaf.Worker, err)
 	}
 }
 

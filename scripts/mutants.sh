@@ -122,6 +122,8 @@ mutant 'the floor after a loss' TrapUnseenNodeHasUsedAFreeWorker $fence/lift.go 
 	'max(s.FloorMs, floorMs)' 'min(s.FloorMs, floorMs)'
 mutant 'workers that sit out' TrapUnseenNodeIsStillRunning coordinator/reclaim.go \
 	'maxSittingOut = 8' 'maxSittingOut = 0'
+mutant 'released workers that sit out' TrapUnseenNodeHasReusedReleasedWorkers coordinator/reclaim.go \
+	'max(few, p.unused/2)' 'few'
 mutant "doubting a forgotten cluster's journal" TrapJournalOfAForgottenCluster coordinator/journal.go \
 	'n.config.ForgetCluster != old.Cluster.ID' 'true'
 

@@ -72,7 +72,8 @@ func testLostClaim(t *testing.T) {
 func testWorkerFoundTaken(t *testing.T) {
 	f, forgotten, link := loseOnlyAClaim(t, storetest.StartRedis)
 	worker := forgotten.fetch(1)
-	taker := newNode(t, "taker", slices.Concat(f.store, []string{"--heartbeat", "500ms"})...)
+	// The release reuses only records of its own name, and that worker was the founder's.
+	taker := newNode(t, "founder", slices.Concat(f.store, []string{"--heartbeat", "500ms"})...)
 	taker.Use(released(t))
 	taker.start().wantWorker(worker)
 	link.Heal()
