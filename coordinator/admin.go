@@ -9,6 +9,15 @@ import (
 	"github.com/firn-id/firn/pkg/remedy"
 )
 
+const (
+	// foreignSilence is how long another product's record must stay unchanged before it is released.
+	// Leaf rewrites its record every 3 s.
+	foreignSilence = 7 * time.Second
+	foreignPoll    = 250 * time.Millisecond
+	// foreignStale is the age of a timestamp that no slow clock or wrong time zone explains.
+	foreignStale = 24 * time.Hour
+)
+
 // WorkerInfo describes one worker's record.
 type WorkerInfo struct {
 	Worker                int64
@@ -52,7 +61,8 @@ func ListWorkers(ctx context.Context, store Store) ([]WorkerInfo, error) {
 // ReleaseForeign hands the record of another product's retired node to the pool, and returns the
 // time from which it is free. That node must never run again. Its timestamp lags and its clock may
 // have been fast, so maxClockAhead is added as a margin. A record of firn's is refused: it frees
-// itself, and lowering its ceiling could repeat IDs.
+// itself, and lowering its ceiling could repeat IDs. So is a record that is still being rewritten:
+// unless its timestamp is over a day old, the call first watches it for 7 s.
 func ReleaseForeign(ctx context.Context, store Store, worker int64, maxClockAhead time.Duration) (time.Time, error) {
 	if maxClockAhead < 0 || maxClockAhead > maxSpan {
 		return time.Time{}, remedy.Attach(fmt.Errorf("Config.MaxClockAhead %s: want 0 to a year", maxClockAhead), remedy.FixConfig)
@@ -79,6 +89,12 @@ func ReleaseForeign(ctx context.Context, store Store, worker int64, maxClockAhea
 	if err != nil {
 		return time.Time{}, err
 	}
+	if duration(min(storeMs, time.Now().UnixMilli())-r.TimestampMs) < foreignStale {
+		if err := awaitSilence(ctx, store, entry); err != nil {
+			return time.Time{}, fmt.Errorf("worker %d was not released: %w", worker, err)
+		}
+		storeMs += foreignSilence.Milliseconds()
+	}
 	r.Role = roleReleased
 	r.ReservedUntilMs = min(max(r.TimestampMs, storeMs, time.Now().UnixMilli())+maxClockAhead.Milliseconds(), latestTimeMs)
 	entry.Data = r.encode()
@@ -86,6 +102,25 @@ func ReleaseForeign(ctx context.Context, store Store, worker int64, maxClockAhea
 		return time.Time{}, fmt.Errorf("release worker %d, whose node must be stopped first: %w", worker, err)
 	}
 	return timeOrZero(r.ReservedUntilMs), nil
+}
+
+// awaitSilence fails as soon as the record changes. It compares versions, so it trusts no clock.
+func awaitSilence(ctx context.Context, store Store, entry Entry) error {
+	for range foreignSilence / foreignPoll {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("its record must first be watched for %s: %w", foreignSilence, context.Cause(ctx))
+		case <-time.After(foreignPoll):
+		}
+		snapshot, err := store.Read(ctx, []string{entry.Key})
+		if err != nil {
+			return err
+		}
+		if len(snapshot.Entries) == 1 && snapshot.Entries[0].Version != entry.Version {
+			return fmt.Errorf("its record %.200q is still being rewritten, so its node is running; stop that node for good first", entry.Key)
+		}
+	}
+	return nil
 }
 
 // listEntries refuses a store whose records may be in a format that it does not know.

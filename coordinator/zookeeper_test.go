@@ -99,6 +99,7 @@ func TestOnZooKeeper(t *testing.T) {
 		"FullPool":       testFullPool,
 		"EvenShards":     testEvenShards,
 		"BesideLeaf":     testBesideLeaf,
+		"RunningLeaf":    testRunningLeafIsNotReleased,
 		"OtherSettings":  testOtherSettings,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -210,6 +211,34 @@ func testBesideLeaf(t *testing.T, zk *storetest.ZooKeeper) {
 			t.Errorf("worker %d, which is firn's or missing, was released", worker)
 		}
 	}
+}
+
+func testRunningLeafIsNotReleased(t *testing.T, zk *storetest.ZooKeeper) {
+	store := openZooKeeper(t, zk)
+	firstID(t, start(t, store, "firn"))
+	record := func() []byte { // by a clock in the wrong time zone
+		return fmt.Appendf(nil, `{"ip":"10.0.0.9","port":"8080","timestamp":%d}`, time.Now().Add(-8*time.Hour).UnixMilli())
+	}
+	leaf, err := store.Create(t.Context(), "10.0.0.9:8080", record(), 1024)
+	check(t, err)
+	released := make(chan error, 1)
+	release := func() {
+		_, err := coordinator.ReleaseForeign(t.Context(), store, leaf.Worker, time.Minute)
+		released <- err
+	}
+
+	go release()
+	for ; len(released) == 0; leaf.Version++ {
+		time.Sleep(time.Second) // Leaf's pace, tripled
+		leaf.Data = record()
+		_, err = store.Swap(t.Context(), []coordinator.Entry{leaf})
+		check(t, err)
+	}
+	if err := <-released; !strings.Contains(fmt.Sprint(err), "still being rewritten") {
+		t.Fatalf("while Leaf runs: %v", err)
+	}
+	release()
+	check(t, <-released)
 }
 
 func testOtherSettings(t *testing.T, zk *storetest.ZooKeeper) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/firn-id/firn/cmd/firn/internal/admin"
 	"github.com/firn-id/firn/cmd/firn/internal/advice"
@@ -31,6 +32,7 @@ Examples:
 			Usage:     "Hand another product's retired worker to the pool",
 			ArgsUsage: "WORKER",
 			Description: `Make sure first that its holder has stopped for good: a Leaf node can issue without ZooKeeper.
+A record that was written in the last day is watched for 7 s, and refused if it changes.
 
 Example:
   firn workers release 7 --zk zk1:2181 --zk-root /snowflake/orders`,
@@ -41,9 +43,9 @@ Example:
 }
 
 // withWorkers runs a job on the store that has the worker records, once that has answered.
-func withWorkers(c *cli.Context, job func(context.Context, coordinator.Store) error) error {
+func withWorkers(c *cli.Context, timeout time.Duration, job func(context.Context, coordinator.Store) error) error {
 	return admin.Run(c, func(stores *cluster.Stores) error {
-		ctx, cancel := context.WithTimeout(c.Context, admin.Timeout)
+		ctx, cancel := context.WithTimeout(c.Context, timeout)
 		defer cancel()
 		if _, err := stores.Workers().Read(ctx, nil); err != nil {
 			return advice.ForStore(err)
@@ -53,7 +55,7 @@ func withWorkers(c *cli.Context, job func(context.Context, coordinator.Store) er
 }
 
 func listWorkers(c *cli.Context) error {
-	return withWorkers(c, func(ctx context.Context, store coordinator.Store) error {
+	return withWorkers(c, admin.Timeout, func(ctx context.Context, store coordinator.Store) error {
 		workers, err := coordinator.ListWorkers(ctx, store)
 		switch {
 		case err != nil:
@@ -72,7 +74,8 @@ func releaseWorker(c *cli.Context) error {
 		c.Refuse(errors.New("workers release takes one worker's number, as in: firn workers release 7"))
 	}
 	maxClockAhead := flags.ReadMaxClockAhead(c)
-	return withWorkers(c, func(ctx context.Context, store coordinator.Store) error {
+	const timeout = 2 * admin.Timeout // the record is watched first
+	return withWorkers(c, timeout, func(ctx context.Context, store coordinator.Store) error {
 		floor, err := coordinator.ReleaseForeign(ctx, store, worker, maxClockAhead)
 		if err != nil {
 			return err
