@@ -41,7 +41,8 @@ Examples:
 		}, {
 			Name:  "list",
 			Usage: "List the counters",
-			Description: `NEXT is the least number that no node has reserved.
+			Description: `NEXT is the least number that no node has reserved. A warning follows for each row that firn cannot
+serve, or would serve differently from Leaf.
 
 Example:
   firn tag list --json`,
@@ -97,6 +98,7 @@ func createTag(c *cli.Context) error {
 			return fmt.Errorf("cannot create tag %s: %w", tag.Name, err)
 		}
 		_, err := fmt.Printf("created tag %s at %d\n", tag.Name, tag.Next)
+		admin.WarnOfDottedClashes(c.Context, stores.Catalog(), tag.Name)
 		return err
 	})
 }
@@ -121,14 +123,14 @@ func listTags(c *cli.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case len(tags)+unread == 0:
+		case len(tags) == 0:
 			cli.Note("there are no tags; make one with firn tag create NAME")
 			return nil
 		}
 		if err := report.Tags(tags, c.Bool("json")); err != nil || unread == 0 {
 			return err
 		}
-		return fmt.Errorf("%d of %d tags cannot be read", unread, len(tags)+unread)
+		return fmt.Errorf("%d of %d tags cannot be read", unread, len(tags))
 	})
 }
 

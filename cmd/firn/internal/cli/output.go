@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 )
@@ -48,8 +49,23 @@ func Note(message string) { fmt.Fprintln(os.Stderr, "firn:", Printable(message))
 // Notef is Note with a format.
 func Notef(format string, args ...any) { Note(fmt.Sprintf(format, args...)) }
 
-// PrintJSON prints a value as one line.
-func PrintJSON(value any) error { return json.NewEncoder(os.Stdout).Encode(value) }
+// PrintJSON prints a value as one line. It also escapes the control characters that JSON allows.
+func PrintJSON(value any) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var line []byte
+	for _, r := range string(encoded) {
+		if unicode.IsControl(r) {
+			line = fmt.Appendf(line, `\u%04x`, r)
+		} else {
+			line = utf8.AppendRune(line, r)
+		}
+	}
+	_, err = os.Stdout.Write(append(line, '\n'))
+	return err
+}
 
 // PrintJSONLines prints a line for each item, with the record that is made of it.
 func PrintJSONLines[T any](items []T, record func(T) any) error {

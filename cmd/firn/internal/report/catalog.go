@@ -10,25 +10,57 @@ import (
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
-// Tags prints the counters.
-func Tags(tags []segment.Tag, asJSON bool) error {
-	type record struct {
-		Name      string `json:"tag"`
-		Next      int64  `json:"next,string"`
-		Step      int64  `json:"step"`
-		Delta     int64  `json:"delta"`
-		Remainder int64  `json:"remainder"`
-		Strict    bool   `json:"strict"`
-	}
+// Tag is a counter as it is listed.
+type Tag struct {
+	segment.Tag
+	Unread   bool // only its name is known
+	Problems []string
+}
+
+// Tags prints the counters, and warns of their problems.
+func Tags(tags []Tag, asJSON bool) (err error) {
 	if asJSON {
-		return cli.PrintJSONLines(tags, func(tag segment.Tag) any { return record(tag) })
+		err = cli.PrintJSONLines(tags, tagRecord)
+	} else {
+		err = printTagsTable(tags)
 	}
+	for _, tag := range tags {
+		for _, problem := range tag.Problems {
+			cli.Notef("warning: tag %q: %s", tag.Name, problem)
+		}
+	}
+	return err
+}
+
+func printTagsTable(tags []Tag) error {
 	table := cli.NewTable()
 	table.Row("TAG", "NEXT", "STEP", "DELTA", "REMAINDER", "STRICT")
 	for _, t := range tags {
-		table.Row(t.Name, t.Next, t.Step, t.Delta, t.Remainder, t.Strict)
+		if t.Unread {
+			table.Row(t.Name, "", "", "", "", "")
+		} else {
+			table.Row(t.Name, t.Next, t.Step, t.Delta, t.Remainder, t.Strict)
+		}
 	}
 	return table.Flush()
+}
+
+func tagRecord(t Tag) any {
+	if t.Unread {
+		return struct {
+			Name     string   `json:"tag"`
+			Problems []string `json:"problems"`
+		}{t.Name, t.Problems}
+	}
+	return struct {
+		Name      string   `json:"tag"`
+		Next      int64    `json:"next,string"`
+		Step      int64    `json:"step"`
+		Delta     int64    `json:"delta"`
+		Remainder int64    `json:"remainder"`
+		Strict    bool     `json:"strict"`
+		Problems  []string `json:"problems,omitempty"`
+	}{t.Name, t.Next, t.Step, t.Delta, t.Remainder, t.Strict, t.Problems}
 }
 
 // Spaces prints the code spaces, and warns of those that are nearly full.
