@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/firn-id/firn/pkg/errcode"
 )
 
 const deployDir = "../scripts/deploy/"
@@ -76,5 +78,17 @@ func TestAlertsAndManualMatchTheMetrics(t *testing.T) {
 		if !strings.Contains(tests, "alertname: "+name[1]+"\n") || !strings.Contains(manual, "`"+name[1]+"`") {
 			t.Errorf("%s needs a test and a line in the manual", name[1])
 		}
+	}
+}
+
+func TestAlertsKnowEveryFaultOfTheNode(t *testing.T) {
+	var faults []string
+	for _, entry := range errcode.All() {
+		if entry.Status >= 500 {
+			faults = append(faults, entry.Code)
+		}
+	}
+	if want := `firn_errors_total{code=~"` + strings.Join(faults, "|") + `"}`; !strings.Contains(readText(t, deployDir+"alerts.yml"), want) {
+		t.Errorf("FirnRequestsFailing must count %s", want)
 	}
 }

@@ -136,11 +136,24 @@ groups:
         annotations:
           summary: "Code space {{ $labels.space }} is {{ $value | humanizePercentage }} used."
 
+      # By code, because a failure has status 200 on Tinyid's routes, and 500 on Leaf's even if it is the
+      # caller's. These are the codes of status 5xx. Failed readiness probes, if any, are taken off.
       - alert: FirnRequestsFailing
         expr: >
-          sum without (route, status) (rate(firn_http_requests_total{status=~"5..", route!="/readyz"}[5m]))
+          (sum without (code) (rate(firn_errors_total{code=~"internal|not_supported|starting|stopping|clock_rollback|clock_ahead|lease_expired|store_unavailable|store_fenced|counter_moved_back|no_worker|cluster_lost|time_exhausted|overloaded"}[5m]))
+          - sum without (route, status) (rate(firn_http_requests_total{route="/readyz", status=~"5.."}[5m]) or 0 * rate(firn_http_requests_total[5m])))
           / sum without (route, status) (rate(firn_http_requests_total[5m])) > 0.01
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its requests."
+
+      # What callers meet when a tag or a token was left behind in a move from Leaf or Tinyid.
+      - alert: FirnRequestsRefused
+        expr: >
+          sum without (code) (rate(firn_errors_total{code=~"unauthorized|forbidden|unknown_tag|counter_exhausted"}[5m]))
+          / sum without (route, status) (rate(firn_http_requests_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refuses {{ $value | humanizePercentage }} of its requests for their token or tag."

@@ -21,6 +21,7 @@ tests:
       - {series: 'firn_code_space_used_ratio{job="firn", instance="bad", space="pin"}', values: 0.75x60}
       - {series: 'firn_http_requests_total{job="firn", instance="bad", route="/id", status="200"}', values: 0+300x60}
       - {series: 'firn_http_requests_total{job="firn", instance="bad", route="/id", status="503"}', values: 0+100x60}
+      - {series: 'firn_errors_total{job="firn", instance="bad", code="no_worker"}', values: 0+100x60}
       - {series: 'up{job="firn", instance="good"}', values: 1x60}
       - {series: 'firn_ready{job="firn", instance="good"}', values: 1x60}
       - {series: 'firn_store_connected{job="firn", instance="good"}', values: 1x60}
@@ -40,6 +41,7 @@ tests:
       - {series: 'firn_http_requests_total{job="firn", instance="good", route="/id", status="200"}', values: 0+300x60}
       - {series: 'firn_http_requests_total{job="firn", instance="good", route="/id", status="503"}', values: 0+1x60}
       - {series: 'firn_http_requests_total{job="firn", instance="good", route="/readyz", status="503"}', values: 0+100x60}
+      - {series: 'firn_errors_total{job="firn", instance="good", code="starting"}', values: 0+101x60}
     alert_rule_test:
       - alertname: FirnDown
         eval_time: 5m
@@ -178,3 +180,31 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations: {summary: "The store's clock has stepped 2m 0s ahead of bad."}
+
+  # The store fails on "tinyid" and "leaf". The callers of "token" and "tag" are at fault.
+  - interval: 1m
+    input_series:
+      - {series: 'firn_http_requests_total{instance="tinyid", route="/tinyid/id/nextId", status="200"}', values: 0+400x20}
+      - {series: 'firn_errors_total{instance="tinyid", code="store_unavailable"}', values: 0+100x20}
+      - {series: 'firn_http_requests_total{instance="leaf", route="/api/segment/get/{tag}", status="500"}', values: 0+100x20}
+      - {series: 'firn_http_requests_total{instance="leaf", route="/readyz", status="200"}', values: 0+100x20}
+      - {series: 'firn_errors_total{instance="leaf", code="store_fenced"}', values: 0+100x20}
+      - {series: 'firn_http_requests_total{instance="token", route="/tinyid/id/nextId", status="200"}', values: 0+400x20}
+      - {series: 'firn_errors_total{instance="token", code="unauthorized"}', values: 0+100x20}
+      - {series: 'firn_http_requests_total{instance="tag", route="/api/segment/get/{tag}", status="500"}', values: 0+100x20}
+      - {series: 'firn_errors_total{instance="tag", code="unknown_tag"}', values: 0+100x20}
+    alert_rule_test:
+      - alertname: FirnRequestsFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: tinyid, severity: critical}
+            exp_annotations: {summary: "tinyid fails 25% of its requests."}
+          - exp_labels: {instance: leaf, severity: critical}
+            exp_annotations: {summary: "leaf fails 50% of its requests."}
+      - alertname: FirnRequestsRefused
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: token, severity: warning}
+            exp_annotations: {summary: "token refuses 25% of its requests for their token or tag."}
+          - exp_labels: {instance: tag, severity: warning}
+            exp_annotations: {summary: "tag refuses 100% of its requests for their token or tag."}
