@@ -86,9 +86,10 @@ func importRow(ctx context.Context, source segment.Source, row segment.Tag, gap 
 		return outcome, err
 	}
 	err := source.UpdateTag(ctx, row.Name, func(tag segment.Tag) (int64, error) {
-		if tag.Delta != row.Delta || tag.Remainder != row.Remainder {
-			return 0, fmt.Errorf("%w delta %d and remainder %d: the tag exists with %d and %d",
-				segment.ErrInvalid, row.Delta, row.Remainder, tag.Delta, tag.Remainder)
+		// Another remainder is another database of the same Tinyid, which the tag must start above too.
+		if tag.Delta != row.Delta {
+			return 0, fmt.Errorf("%w delta %d: the tag exists with %d; if both are one counter, run `firn tag advance %s --to %d`",
+				segment.ErrInvalid, row.Delta, tag.Delta, row.Name, max(row.Next, tag.Next))
 		}
 		outcome.Result, outcome.Next = "advanced", row.Next
 		if tag.Next >= row.Next {
