@@ -11,6 +11,13 @@ func NewToken(name string, scopes []string) (line, secret string, err error) {
 	return auth.NewToken(name, scopes)
 }
 
+// AddTinyidToken lets a secret that Tinyid's callers already have use the tags, by appending a line
+// to a tokens file, which it creates if need be. If the file has the secret, added is false, and it is
+// an error if that line lacks one of the tags. The name is empty after any other error.
+func AddTinyidToken(path, secret string, tags []string) (name string, added bool, err error) {
+	return auth.AddTinyidToken(path, secret, tags)
+}
+
 // LoadTokens reads a file of lines from [NewToken]. Its errors name the line, and quote none of it.
 func LoadTokens(path string) (*Tokens, error) {
 	t := &Tokens{auth.File{Path: path}}

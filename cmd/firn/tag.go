@@ -62,12 +62,14 @@ Example:
 			Name:  "import",
 			Usage: "Create or advance a counter for each row of Tinyid's tiny_id_info",
 			Description: `Each tag goes to max_id + 1 + the gap, and never down, so the command can be repeated.
+Run it for each of Tinyid's databases.
 
 Example:
   FIRN_FROM=mysql://tinyid:password@db/tinyid firn tag import --gap 1000000 --zk zk1:2181`,
 			Flags: append(flags.Stores(),
 				cli.ValueFlag("from", "", "the `URL` of Tinyid's database, which is only read"),
 				cli.ValueFlag("gap", "0", "the `NUMBER` to skip, as room for a Tinyid that is still running"),
+				cli.ValueFlag("tokens-to", "", "a tokens `FILE` to add the tokens of tiny_id_token to, for --tokens-file"),
 				cli.SwitchFlag("json", "print a line of JSON for each row"),
 			),
 			Action: importTags,
@@ -142,18 +144,19 @@ func importTags(c *cli.Context) error {
 	if gap < 0 {
 		c.Refuse(fmt.Errorf("--gap %d: want 0 or more", gap))
 	}
+	tokensFile := cli.Read(c, "tokens-to", "", func(path string) (string, error) { return path, nil })
 	if flags.ReadStores(c); c.Err() != nil {
 		return c.Err()
 	}
-	rows, err := admin.ReadTinyid(c.Context, from)
+	tinyid, err := admin.ReadTinyid(c.Context, from, tokensFile != "")
 	if err != nil {
-		return fmt.Errorf("cannot read tiny_id_info: %w", err)
+		return err
 	}
-	if len(rows) == 0 {
+	if len(tinyid.Rows) == 0 {
 		cli.Note("tiny_id_info has no rows")
 		return nil
 	}
 	return admin.RunOrCreate(c, func(stores *cluster.Stores) error {
-		return admin.ImportTags(c.Context, stores.Catalog(), rows, gap, c.Bool("json"))
+		return tinyid.Import(c.Context, stores.Catalog(), gap, tokensFile, c.Bool("json"))
 	})
 }

@@ -36,3 +36,21 @@ func (s *Store) TinyidTags(ctx context.Context) (tags []segment.Tag, err error) 
 	}
 	return tags, nil
 }
+
+// TinyidTokens returns the tags of each secret in Tinyid's table tiny_id_token. Nothing is written.
+func (s *Store) TinyidTokens(ctx context.Context) (tagsBySecret map[string][]string, err error) {
+	err = s.commit(ctx, reading, func(t *transaction) error {
+		tagsBySecret = map[string][]string{}
+		t.each(func(rows *sql.Rows) error {
+			var secret, tag string
+			err := rows.Scan(&secret, &tag)
+			tagsBySecret[secret] = append(tagsBySecret[secret], tag)
+			return err
+		}, "SELECT COALESCE(token, ''), COALESCE(biz_type, '') FROM tiny_id_token ORDER BY biz_type")
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.address, err)
+	}
+	return tagsBySecret, nil
+}

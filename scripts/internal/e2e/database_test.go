@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,6 +53,11 @@ func testImport(t *testing.T, c cluster, tinyid string) {
 	runSQL(t, tinyid, "INSERT INTO tiny_id_info VALUES (1, 'odd', 101, 10, 2, 1)")
 	must(t, lacks(tag(t, c.flags(), "import", "--from", tinyid, "--gap", "1000"), "created tag odd at 1102"))
 	wantValues(t, c.start("n"), "odd", 1103, 1105)
+
+	runSQL(t, tinyid, "CREATE TABLE tiny_id_token (token VARCHAR(255), biz_type VARCHAR(63))")
+	runSQL(t, tinyid, "INSERT INTO tiny_id_token VALUES ('0f673adf', 'odd')")
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	must(t, lacks(tag(t, c.flags(), "import", "--from", tinyid, "--tokens-to", tokens), "added token tinyid-1"))
 }
 
 func testDatabaseOutage(t *testing.T, c cluster, db *storetest.Database) {

@@ -51,16 +51,27 @@ func NewToken(name string, scopes []string) (line, secret string, err error) {
 	if !tokenName.MatchString(name) {
 		return "", "", fmt.Errorf("token name %.40q: %w", name, errTokenName)
 	}
-	trial := Token{byName: map[string]Rights{}}
-	for _, scope := range scopes {
-		if err := trial.grant(scope); err != nil {
-			return "", "", fmt.Errorf("scope %.40q: %w", scope, err)
-		}
+	if err := checkScopes(scopes); err != nil {
+		return "", "", err
 	}
 	var random [secretRandomBytes]byte
 	_, _ = rand.Read(random[:]) // never fails
 	secret = secretPrefix + hex.EncodeToString(random[:])
-	return fmt.Sprintf("%s %s%x %s", name, hashPrefix, sha256.Sum256([]byte(secret)), cmp.Or(strings.Join(scopes, " "), scopeAll)), secret, nil
+	return formatLine(name, secret, scopes), secret, nil
+}
+
+func checkScopes(scopes []string) error {
+	trial := Token{byName: map[string]Rights{}}
+	for _, scope := range scopes {
+		if err := trial.grant(scope); err != nil {
+			return fmt.Errorf("scope %.40q: %w", scope, err)
+		}
+	}
+	return nil
+}
+
+func formatLine(name, secret string, scopes []string) string {
+	return fmt.Sprintf("%s %s%x %s", name, hashPrefix, sha256.Sum256([]byte(secret)), cmp.Or(strings.Join(scopes, " "), scopeAll))
 }
 
 // Load reads the file, or keeps the old tokens and says which line is wrong, quoting none of it.

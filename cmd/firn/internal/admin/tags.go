@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
@@ -12,6 +14,7 @@ import (
 	"github.com/firn-id/firn/coordinator/sqlstore"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
+	"github.com/firn-id/firn/server"
 )
 
 func isSpaceTag(name string) bool { return strings.HasPrefix(name, shortcode.CounterPrefix) }
@@ -25,52 +28,114 @@ func CheckNewTag(tag segment.Tag) error {
 	return tag.Validate()
 }
 
-// ReadTinyid returns a tag for each row of tiny_id_info in an SQL database.
-func ReadTinyid(ctx context.Context, url string) ([]segment.Tag, error) {
+// Tinyid is what one of Tinyid's databases holds.
+type Tinyid struct {
+	Rows         []segment.Tag
+	tagsBySecret map[string][]string
+}
+
+// ReadTinyid reads tiny_id_info from an SQL database, and if asked, tiny_id_token.
+func ReadTinyid(ctx context.Context, url string, withTokens bool) (read Tinyid, _ error) {
 	if err := checkExists(url, "check --from"); err != nil {
-		return nil, err
+		return read, fmt.Errorf("cannot read tiny_id_info: %w", err)
 	}
 	open := sqlstore.Open
 	if path := flags.SQLitePath(url); path != "" {
 		open, url = sqlstore.OpenSQLite, path
 	}
-	tinyid, err := open(url)
+	database, err := open(url)
 	if err != nil {
-		return nil, err
+		return read, fmt.Errorf("cannot read tiny_id_info: %w", err)
 	}
-	defer tinyid.Close()
+	defer database.Close()
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	rows, err := tinyid.TinyidTags(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("%w; check --from", err)
+	if read.Rows, err = database.TinyidTags(ctx); err != nil {
+		return read, fmt.Errorf("cannot read tiny_id_info: %w; check --from", err)
 	}
-	return rows, nil
+	if withTokens {
+		if read.tagsBySecret, err = database.TinyidTokens(ctx); err != nil {
+			return read, fmt.Errorf("cannot read tiny_id_token: %w; check --from, or leave --tokens-to out", err)
+		}
+	}
+	return read, nil
 }
 
-// ImportTags creates or advances a tag for each row, and prints what became of it.
-func ImportTags(ctx context.Context, source segment.Source, rows []segment.Tag, gap int64, asJSON bool) error {
-	refused := 0
-	for _, row := range rows {
+// Import creates or advances a tag for each row, adds the tokens that were read to a tokens file, and
+// prints what became of each.
+func (t Tinyid) Import(ctx context.Context, source segment.Source, gap int64, tokensFile string, asJSON bool) error {
+	var accepted []string
+	for _, row := range t.Rows {
 		var outcome imported
 		err := Call(ctx, func(ctx context.Context) (err error) {
 			outcome, err = importRow(ctx, source, row, gap)
 			return err
 		})
-		if isAboutTag(err) {
+		switch {
+		case err == nil:
+			accepted = append(accepted, row.Name)
+		case isAboutTag(err):
 			outcome = imported{Tag: row.Name, Result: "refused", Reason: err.Error()}
-			refused++
-		} else if err != nil {
+		default:
 			return fmt.Errorf("the import stopped at tag %s, and can be repeated: %w", row.Name, err)
 		}
 		if err := outcome.print(asJSON); err != nil {
 			return err
 		}
 	}
-	if refused > 0 {
-		return fmt.Errorf("refused %d of %d rows", refused, len(rows))
+	var refusals []string
+	if refused := len(t.Rows) - len(accepted); refused > 0 {
+		refusals = append(refusals, fmt.Sprintf("%d of %d rows", refused, len(t.Rows)))
 	}
-	return nil
+	refused, err := t.importTokens(tokensFile, accepted, asJSON)
+	if refused > 0 {
+		refusals = append(refusals, fmt.Sprintf("%d of %d tokens", refused, len(t.tagsBySecret)))
+	}
+	if err != nil || len(refusals) == 0 {
+		return err
+	}
+	return fmt.Errorf("refused %s", strings.Join(refusals, " and "))
+}
+
+// importTokens opens only the accepted tags to a token, as another name may be an unrelated tag of firn's.
+func (t Tinyid) importTokens(path string, accepted []string, asJSON bool) (refused int, _ error) {
+	if path != "" && len(t.tagsBySecret) == 0 {
+		cli.Note("tiny_id_token has no rows")
+	}
+	byTags := func(a, b string) int { return slices.Compare(t.tagsBySecret[a], t.tagsBySecret[b]) }
+	for _, secret := range slices.SortedFunc(maps.Keys(t.tagsBySecret), byTags) {
+		var tags []string
+		for _, tag := range t.tagsBySecret[secret] {
+			// On MySQL, a token for Small opens the row small.
+			i := slices.IndexFunc(accepted, func(name string) bool { return strings.EqualFold(name, tag) })
+			switch {
+			case secret == "":
+				cli.Notef("skipped an empty token for %q; give its callers one from `firn token new`", tag)
+			case i < 0 || segment.CheckName(tag) != nil:
+				cli.Notef("skipped a token for %q, which is not an imported tag", tag)
+			default:
+				tags = append(tags, tag, accepted[i])
+			}
+		}
+		if len(tags) == 0 {
+			continue
+		}
+		name, added, err := server.AddTinyidToken(path, secret, slices.Compact(slices.Sorted(slices.Values(tags))))
+		outcome := importedToken{Token: name, Result: "kept"}
+		switch {
+		case added:
+			outcome.Result = "added"
+		case name == "":
+			return refused, fmt.Errorf("the import stopped at the tokens, and can be repeated: %w", err)
+		case err != nil:
+			outcome.Result, outcome.Reason = "refused", err.Error()
+			refused++
+		}
+		if err := outcome.print(asJSON); err != nil {
+			return refused, err
+		}
+	}
+	return refused, nil
 }
 
 func importRow(ctx context.Context, source segment.Source, row segment.Tag, gap int64) (imported, error) {
@@ -118,6 +183,25 @@ func (i imported) print(asJSON bool) error {
 	line := fmt.Sprintf("%s tag %s at %d", i.Result, i.Tag, i.Next)
 	if i.Reason != "" {
 		line = fmt.Sprintf("%s tag %s: %s", i.Result, i.Tag, i.Reason)
+	}
+	_, err := fmt.Println(cli.Printable(line))
+	return err
+}
+
+// importedToken is what became of one secret, which it does not hold.
+type importedToken struct {
+	Token  string `json:"token"`
+	Result string `json:"result"` // added, kept or refused
+	Reason string `json:"reason,omitempty"`
+}
+
+func (i importedToken) print(asJSON bool) error {
+	if asJSON {
+		return cli.PrintJSON(i)
+	}
+	line := fmt.Sprintf("%s token %s", i.Result, i.Token)
+	if i.Reason != "" {
+		line += ": " + i.Reason
 	}
 	_, err := fmt.Println(cli.Printable(line))
 	return err
