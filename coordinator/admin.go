@@ -22,7 +22,7 @@ const (
 type WorkerInfo struct {
 	Worker                int64
 	Key, Holder, IP, Port string
-	// State is "active", "spare", "released", "expired", "foreign" (another product's) or "unreadable".
+	// State is "active", "spare", "application" (lent to one), "released", "expired", "foreign" (another product's) or "unreadable".
 	State string
 	// These are zero where the record has none. RenewedAt is by the store's clock.
 	Timestamp, ReservedUntil, RenewedAt time.Time
@@ -48,6 +48,8 @@ func ListWorkers(ctx context.Context, store Store) ([]WorkerInfo, error) {
 			state = "foreign"
 		case r.Role != roleReleased && r.ReservedUntilMs <= nowMs:
 			state = "expired"
+		case r.isLent():
+			state = "application"
 		}
 		workers[i] = WorkerInfo{
 			Worker: entry.Worker, Key: entry.Key, Holder: r.Holder, IP: r.IP, Port: r.Port, State: state,

@@ -118,7 +118,7 @@ func (n *Node) claimFromPool(ctx context.Context, permit fence.Permit, p *pool, 
 		case chooseNothing:
 			return nil
 		case chooseNew:
-			c, err = n.create(ctx, func(data []byte) (Entry, error) {
+			c, err = n.create(ctx, n.recordOf(&holding{}, roleReleased, 0), func(data []byte) (Entry, error) {
 				return n.store.Create(permit.Context(ctx), n.config.Name, data, p.workers)
 			})
 		case chooseCandidate:
@@ -145,9 +145,8 @@ func (n *Node) claimFromPool(ctx context.Context, permit fence.Permit, p *pool, 
 }
 
 // create adds a record. It is born released, so that if the reply is lost it is simply a free
-// record under this node's name, and the next look at the pool finds it.
-func (n *Node) create(ctx context.Context, add func(data []byte) (Entry, error)) (candidate, error) {
-	r := n.recordOf(&holding{}, roleReleased, 0)
+// record, and the next look at the pool finds it.
+func (n *Node) create(ctx context.Context, r record, add func(data []byte) (Entry, error)) (candidate, error) {
 	entry, err := add(r.encode())
 	if err != nil {
 		return candidate{}, n.guardFailed(err)
@@ -227,7 +226,7 @@ func (n *Node) claimFixed(ctx context.Context, permit fence.Permit, snapshot Sna
 	worker := *n.config.WorkerID
 	i := slices.IndexFunc(snapshot.Entries, func(e Entry) bool { return e.Worker == worker })
 	if i < 0 {
-		c, err := n.create(ctx, func(data []byte) (Entry, error) {
+		c, err := n.create(ctx, n.recordOf(&holding{}, roleReleased, 0), func(data []byte) (Entry, error) {
 			return n.store.(NumberedStore).CreateAt(permit.Context(ctx), worker, data)
 		})
 		if err != nil {

@@ -18,7 +18,8 @@
 // # Where things are
 //
 // A request goes from node.go to the generator, and reaches issue.go only when the generator
-// stalls. A heartbeat is heartbeat.go, then claim.go and release.go. The rules that they apply are
+// stalls. A heartbeat is heartbeat.go, then claim.go and release.go. A lease to an
+// application is loan.go and loancall.go. The rules that they apply are
 // plain functions of values, in record.go, pool.go and identity.go. Time, the store and the journal
 // are reached only through interfaces, and only node.go starts a goroutine, so the tests can run
 // the whole protocol under a deterministic simulation.

@@ -41,6 +41,7 @@ type Node struct {
 	pool           poolState
 	rollbacks      rollbacks
 	youth          youth
+	lending        lending
 	collisions     []Collision // the latest
 	collisionCount int64
 	// journalBroken is set while the journal cannot be written, so as to log that once.
@@ -120,6 +121,7 @@ func newNode(config Config, env environment) (*Node, error) {
 		failed:      make(chan error, 1),
 		contact:     contact{startedAt: env.clock.Elapsed()},
 		pool:        poolState{stale: true},
+		lending:     lending{turn: make(chan struct{}, 1)},
 	}
 	var err error
 	n.generator, err = snowflake.NewGenerator(snowflake.Config{

@@ -64,7 +64,7 @@ func surveyPool(snapshot Snapshot, me claimant) pool {
 		if entry.Worker >= snapshot.NextWorker {
 			p.unused-- // made by CreateAt
 		}
-		own, past := me.name != "" && r.Holder == me.name, r.pastMs(me.graceMs)
+		own, past := me.name != "" && r.Holder == me.name && r.LentUntilMs == 0, r.pastMs(me.graceMs)
 		if own {
 			p.ownPastMs = max(p.ownPastMs, past)
 		}

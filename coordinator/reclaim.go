@@ -64,7 +64,11 @@ func (l leases) Reclaim(ctx context.Context, generation int64, noted []fence.Cla
 		if i >= len(noted) {
 			h = held[i-len(noted)]
 		}
-		err = n.writeBack(ctx, claims[i], h, entries[claims[i].Worker], &found)
+		if claims[i].Borrower != "" {
+			err = n.writeLoanBack(ctx, claims[i], entries[claims[i].Worker], &found)
+		} else {
+			err = n.writeBack(ctx, claims[i], h, entries[claims[i].Worker], &found)
+		}
 	}
 	if errors.Is(err, ErrConflict) {
 		err = fence.ErrRaced

@@ -35,7 +35,10 @@ type record struct {
 	Serial     int64 `json:"serial,omitempty"`
 	FromMs     int64 `json:"from,omitempty"`
 	Generation int64 `json:"generation,omitempty"`
-	// The rest is for operators, and decides nothing: the store's time at the last renewal, and how
+	// LentUntilMs is set on a loan to an application: the last ceiling that it was granted. A fence may
+	// raise ReservedUntilMs beyond that. The first release takes such a record for some node's.
+	LentUntilMs int64 `json:"lentUntil,omitempty"`
+	// The rest is for operators, and decides no window: the store's time at the last renewal, and how
 	// far the holder's clock was ahead of it.
 	RenewedAtMs int64 `json:"renewedAt,omitempty"`
 	SkewMs      int64 `json:"skewMs,omitempty"`
@@ -81,6 +84,9 @@ func (r record) floorMs() int64 { return max(r.ReservedUntilMs, r.TimestampMs) }
 
 // heldWith reports whether the record is still that of the take that wrote the token.
 func (r record) heldWith(token string) bool { return r.Token == token && r.Role != roleReleased }
+
+// isLent reports whether an application has the worker, or had it and has not given it back.
+func (r record) isLent() bool { return r.LentUntilMs > 0 && r.Role != roleReleased }
 
 // precedes reports whether the record, at its version, is from before a take that the store has forgotten.
 func (r record) precedes(c fence.Claim, version int64) bool {

@@ -72,6 +72,12 @@ type process struct {
 	ownVersion                int64  // of its key, then
 	lostAckedCheckIn          bool
 	excusedIDs, excusedValues bool
+	lenders                   []*process // that an application has asked
+}
+
+// mayRepeatIDs reports whether the process, or a node that lent to it, has broken an assumption.
+func (p *process) mayRepeatIDs() bool {
+	return p.excusedIDs || slices.ContainsFunc(p.lenders, (*process).mayRepeatIDs)
 }
 
 func (p *process) String() string { return fmt.Sprintf("%s#%d", p.config.Name, p.number) }

@@ -41,7 +41,7 @@ func TestSimulation(t *testing.T) {
 		return
 	}
 	began := time.Now()
-	var started, finished, ids, values, processes, losses, excused atomic.Uint64
+	var started, finished, ids, lent, values, processes, losses, excused atomic.Uint64
 	var cores sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		cores.Go(func() {
@@ -56,6 +56,7 @@ func TestSimulation(t *testing.T) {
 				}
 				finished.Add(1)
 				ids.Add(uint64(len(w.ids)))
+				lent.Add(uint64(w.lentIDs))
 				values.Add(uint64(len(w.values)))
 				losses.Add(uint64(w.losses))
 				excused.Add(uint64(min(w.excused, 1)))
@@ -64,8 +65,8 @@ func TestSimulation(t *testing.T) {
 		})
 	}
 	cores.Wait()
-	t.Logf("%d seeds, %d processes, %d IDs, %d counter values and %d losses of writes in %s; %d seeds repeated something after breaking an assumption",
-		finished.Load(), processes.Load(), ids.Load(), values.Load(), losses.Load(), time.Since(began).Round(time.Second), excused.Load())
+	t.Logf("%d seeds, %d processes, %d IDs (%d by applications), %d counter values and %d losses of writes in %s; %d seeds repeated something after breaking an assumption",
+		finished.Load(), processes.Load(), ids.Load(), lent.Load(), values.Load(), losses.Load(), time.Since(began).Round(time.Second), excused.Load())
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
@@ -94,7 +95,8 @@ func simulate(seed uint64, trace func(string, ...any)) *trial {
 	t := &trial{world: newWorld(seed, snowflake.Layout{})}
 	t.trace = trace
 	defer t.end()
-	t.buildCluster()
+	apps := max(int(seed%6)-3, 0) * 3 / 2 // none in most seeds, else one or three
+	t.buildCluster(min(apps, 1))
 	t.odds = faultOdds{
 		store: pick(t.world, 0, 0.03, 0.15), staleRead: pick(t.world, 0, 0.3), disk: pick(t.world, 0, 0, 0.05),
 		crash: pick(t.world, 0, 0.003, 0.015), clockStep: pick(t.world, 0, 0, 0.002),
@@ -105,6 +107,9 @@ func simulate(seed uint64, trace func(string, ...any)) *trial {
 	}
 	for _, h := range t.hosts {
 		t.supervise(h)
+	}
+	for range apps {
+		t.runApp()
 	}
 	operator := &task{done: true}
 	for range 60 {
@@ -157,13 +162,13 @@ func (t *trial) awaitCounters() {
 	}
 }
 
-func (t *trial) buildCluster() {
+func (t *trial) buildCluster(leftFree int) {
 	unit := t.multiple(time.Millisecond, 1, 25, 100, 100, 1000)
 	t.beat = max(unit, 50*time.Millisecond)
 	t.layout = simLayout(pick(t.world, 2, 2, 3), unit)
 	t.store.plain, t.grace = t.chance(0.1), max(time.Second, t.multiple(t.beat, 8, 20))
 	t.lossy = !t.store.plain && t.chance(0.6)
-	fixed, room := t.chance(0.1), int(t.layout.Workers())
+	fixed, room := t.chance(0.1), int(t.layout.Workers())-leftFree
 	for i := 0; room > 0 && i < 4 && (i < 2 || t.chance(0.7)); i++ {
 		h := t.newHost(fmt.Sprint("host", pick(t.world, i, i, i, 0))) // names may clash
 		c := &h.config

@@ -36,6 +36,7 @@ type world struct {
 	ids    map[snowflake.ID]bool
 	// excused counts the duplicates of processes that broke an assumption.
 	excused int
+	lentIDs int                       // that applications issued
 	ticks   map[snowflake.ID]*process // by ID without its sequence
 	digest  uint64                    // of all that was issued, and when
 	failure error
@@ -89,7 +90,7 @@ func (w *world) witness(p *process, id snowflake.ID) {
 		w.fail(err)
 	}
 	tick := id - snowflake.ID(parts.Sequence)
-	if first := w.ticks[tick]; first != nil && first != p && (first.excusedIDs || p.excusedIDs) {
+	if first := w.ticks[tick]; first != nil && first != p && (first.mayRepeatIDs() || p.mayRepeatIDs()) {
 		w.excused++
 		return
 	} else if w.ids[id] || first != nil && first != p {

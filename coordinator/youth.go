@@ -36,8 +36,12 @@ func (n *Node) lease() time.Duration {
 	if resumable || !y.begun {
 		return c.Lease
 	}
+	return c.leaseAtAge(n.clock.Elapsed() - y.begunAt)
+}
+
+func (c *Config) leaseAtAge(age time.Duration) time.Duration {
 	// The shortest lease outlasts a failover.
 	shortest := max(3*c.Heartbeat, 3*c.Layout.Unit(), cmp.Or(c.FailoverGrace, fence.DefaultGrace))
-	age := min(float64(n.clock.Elapsed()-y.begunAt)/float64(grownUpAt), 1)
-	return min(max(shortest, time.Duration(age*age*age*float64(c.Lease))), c.Lease)
+	grown := min(max(float64(age)/float64(grownUpAt), 0), 1)
+	return min(max(shortest, time.Duration(grown*grown*grown*float64(c.Lease))), c.Lease)
 }

@@ -127,6 +127,15 @@ mutant 'released workers that sit out' TrapUnseenNodeHasReusedReleasedWorkers co
 mutant "doubting a forgotten cluster's journal" TrapJournalOfAForgottenCluster coordinator/journal.go \
 	'n.config.ForgetCluster != old.Cluster.ID' 'true'
 
+mutant "the mark in a loan's end" TrapLoanEndsAheadOfTheClock coordinator/loancall.go \
+	'max(markMs, c.storeMs, r.FromMs)' 'c.storeMs'
+mutant 'writing a loan back' TrapLoanIsLost coordinator/loancall.go \
+	'[]fence.Claim{claim}' '[]fence.Claim{claim}[:0]'
+mutant "a loan's reserve for an unsigned node" TrapLoanWasRenewedByANodeThatNeverSigns coordinator/loancall.go \
+	'found.Missed = true' 'found.Missed, r.Generation = true, n.generation'
+mutant "the end of a loan that has lapsed" TrapLapsedLoanIsRenewedAfterALoss coordinator/loancall.go \
+	' && r.LentUntilMs > c.storeMs' ''
+
 for (( ; running > 0; running--)); do
 	wait -n
 done

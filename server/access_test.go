@@ -45,9 +45,9 @@ func TestEveryRouteIsClosed(t *testing.T) {
 		tinyidIDsPath: "seq", tinyidIDsSimplePath: "seq", tinyidSegmentPath: "seq", tinyidSegmentSimplePath: "seq",
 		"/codes/{space}": "codes codes-write", "/codes/{space}/encode/{number}": "codes codes-write",
 		"/codes/{space}/{code}": "codes codes-read", "DELETE /codes/{space}/{code}": "codes codes-write",
-		"/once/{scope}/{key}": "once", "/once/{scope}": "once",
+		"/once/{scope}/{key}": "once", "/once/{scope}": "once", "/leases": "leases", "/leases/{worker}": "leases",
 	}
-	tokens := []string{"all all", "ids ids", "monitor monitor", "elsewhere seq:y codes:y once:y seq:X"}
+	tokens := []string{"all all", "ids ids", "leases leases", "monitor monitor", "elsewhere seq:y codes:y once:y seq:X"}
 	for _, family := range []string{"seq", "codes", "codes-read", "codes-write", "once"} {
 		tokens = append(tokens, family+" "+family, family+".x "+family+":x")
 	}

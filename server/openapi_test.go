@@ -131,6 +131,14 @@ func TestOpenAPIMatchesTheAnswers(t *testing.T) {
 		check(full, line, "")
 		check(bare, line, "")
 	}
+	var lease struct {
+		Worker int
+		Token  string
+	}
+	must(t, json.Unmarshal([]byte(check(full, "POST /leases", `{"name":"app"}`).body), &lease))
+	for _, method := range []string{"PUT", "DELETE", "PUT"} {
+		check(full, fmt.Sprint(method, " /leases/", lease.Worker), `{"markMs":0,"token":"`+lease.Token+`"}`)
+	}
 	check(full, "POST /codes/link", strings.Repeat("x", listen.MaxBodyBytes+1))
 	for path := range api.Paths {
 		if !succeeded[path] {

@@ -87,6 +87,7 @@ type Backend struct {
 
 // IDSource issues Snowflake IDs, as a [coordinator.Node] does. Its methods are safe for concurrent
 // use. A [coordinator.UnavailableError] is passed on to the client; any other error is only logged.
+// If it also has the methods Lend, RenewLoan and EndLoan of a Node, it serves /leases.
 type IDSource interface {
 	Next() (snowflake.ID, error)
 	// AppendRuns appends count rising IDs to dst, or fails and appends none.

@@ -3,6 +3,7 @@
 //
 // A [Client] asks the first of its nodes that is not failing, and moves down the list when one
 // fails. With [Config.PrefetchMaxAge] it fetches ahead, and [Client.Next] answers from memory.
+// With [Config.LeaseAs] it leases a worker, and issues IDs by itself.
 // [Client.Counter], [Client.Codes] and [Client.Once] reach the other services over the same connections.
 // No failure can repeat an ID: an answer is used whole and once, or not at all.
 //
@@ -49,6 +50,9 @@ type Config struct {
 	// PrefetchMaxAge, if set, makes Next serve IDs that were fetched ahead. They are dropped this
 	// long after they were asked for, so it should be many round trips, such as a second.
 	PrefetchMaxAge time.Duration
+	// LeaseAs, if set, makes Next and Fill issue IDs in this process, on a worker that is leased under
+	// this name at the first call and given back by Close. Operators see the name in the list of workers.
+	LeaseAs string
 	// Transport replaces the client's own, as for TLS settings. Close leaves it open.
 	Transport http.RoundTripper
 }
@@ -67,6 +71,8 @@ func (c Config) validate() error {
 		return fmt.Errorf("MaxWait %s: want 0 or more", c.MaxWait)
 	case c.PrefetchMaxAge != 0 && c.PrefetchMaxAge < time.Millisecond:
 		return fmt.Errorf("PrefetchMaxAge %s: want 1ms or more, or 0 for no prefetch", c.PrefetchMaxAge)
+	case c.PrefetchMaxAge != 0 && c.LeaseAs != "":
+		return errors.New("a client with LeaseAs fetches no IDs: leave PrefetchMaxAge out")
 	}
 	return nil
 }
@@ -77,6 +83,7 @@ type Client struct {
 	nodes        []*node
 	ownTransport *http.Transport // nil if the caller gave one
 	prefetcher   *prefetcher     // nil without prefetch
+	keeper       *leaseKeeper    // nil without LeaseAs
 	*lifetime
 
 	// Set only by derive.
@@ -128,6 +135,8 @@ func New(config Config) (*Client, error) {
 	c.life, c.end = context.WithCancel(context.Background())
 	if config.PrefetchMaxAge > 0 {
 		c.prefetcher = newPrefetcher(c)
+	} else if config.LeaseAs != "" {
+		c.keeper = newLeaseKeeper(c)
 	}
 	return c, nil
 }
@@ -151,12 +160,15 @@ func required(name, complaint string) error {
 	return nil
 }
 
-// Close drops prefetched IDs, and ends background work and connections. Calls in flight and later
+// Close drops prefetched IDs, gives a leased worker back, and ends background work and connections. Calls in flight and later
 // ones fail with [ErrClosed], also those of its counters, code spaces and scopes. It may be called
 // more than once, and its error is always nil.
 func (c *Client) Close() error {
 	if c.derived {
 		return nil
+	}
+	if c.keeper != nil {
+		c.keeper.release()
 	}
 	c.mu.Lock()
 	c.end()

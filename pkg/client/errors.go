@@ -30,6 +30,8 @@ var (
 	// ErrStaleToken matches the refusal to finish a key that is not held with the token, as when the
 	// hold lapsed and another caller claimed it.
 	ErrStaleToken = errors.New("the key is not held with this token")
+	// ErrLeaseExpired is wrapped when a client with [Config.LeaseAs] has reached its lease's ceiling.
+	ErrLeaseExpired = errors.New("the worker's lease has ended")
 	// ErrNotRecorded means that [Once.Do] ran the work, and could not make sure of its record.
 	ErrNotRecorded = errors.New("the work was done, but may not be on record and so may run twice")
 )

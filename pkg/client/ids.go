@@ -17,8 +17,11 @@ const (
 	maxLineBytes  = len("9223372036854775807\n")
 )
 
-// Next returns one ID. With prefetch it looks at ctx only if it has to wait for a node.
+// Next returns one ID. With prefetch or a lease it looks at ctx only if it has to wait for a node.
 func (c *Client) Next(ctx context.Context) (snowflake.ID, error) {
+	if c.keeper != nil {
+		return c.keeper.next(ctx)
+	}
 	if c.prefetcher == nil {
 		return c.fetchOne(ctx)
 	}
@@ -28,11 +31,17 @@ func (c *Client) Next(ctx context.Context) (snowflake.ID, error) {
 	return c.prefetcher.await(ctx)
 }
 
-// Fill sets every element of ids to a new ID, or sets all to zero and fails. It always asks a node,
-// for up to 100,000 rising IDs at a time, and leaves prefetched IDs alone.
+// Fill sets every element of ids to a new ID, or sets all to zero and fails. Without a lease it always
+// asks a node, for up to 100,000 rising IDs at a time, and leaves prefetched IDs alone.
 func (c *Client) Fill(ctx context.Context, ids []snowflake.ID) error {
 	for part := range slices.Chunk(ids, maxBatchCount) {
-		if _, err := c.fetch(ctx, part); err != nil {
+		var err error
+		if c.keeper != nil {
+			err = c.keeper.issue(ctx, func(g *snowflake.Generator) error { return g.Fill(part) })
+		} else {
+			_, err = c.fetch(ctx, part)
+		}
+		if err != nil {
 			clear(ids)
 			return err
 		}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxClaims is twice what a process can hold at once.
-	maxClaims = 1024
+	// maxClaims is twice what a process can hold and have lent at once.
+	maxClaims = 2 * (512 + 4096)
 	// maxEvictableBytes bounds the facts that are kept only while there is room.
 	maxEvictableBytes = 4 << 20
 )
@@ -59,6 +59,8 @@ type Claim struct {
 	// The holder issues nothing outside [FromMs, UntilMs).
 	FromMs  int64 `json:"from"`
 	UntilMs int64 `json:"until"`
+	// Borrower names the application, if the worker was lent to one.
+	Borrower string `json:"borrower,omitempty"`
 }
 
 // mark is a high-water mark: how far a holder has reserved from a counter.
@@ -143,7 +145,11 @@ func (n *notes) checkedIn(self holder, s State, joined bool) {
 
 func (n *notes) addClaims(claims []Claim, spareMs int64) {
 	for _, c := range claims {
-		if noted := n.Claims[c.Worker]; noted.Token != c.Token || noted.UntilMs < c.UntilMs {
+		noted := n.Claims[c.Worker]
+		if c.Borrower != "" && c.Serial < noted.Serial {
+			continue // its request was overtaken by a later take of the worker
+		}
+		if noted.Token != c.Token || noted.UntilMs < c.UntilMs {
 			c.UntilMs += spareMs
 			n.add(note{Claims: map[int64]Claim{c.Worker: c}}, true)
 		}

@@ -159,6 +159,11 @@ func (w *Watch) do(ctx context.Context, need Need, write func(context.Context) e
 	}
 }
 
+// AwaitPermit is Permit for a request, which can wait a little.
+func (w *Watch) AwaitPermit(ctx context.Context, need Need) (Permit, error) {
+	return w.awaitPermit(ctx, need, w.Clock.Elapsed()+maxWait)
+}
+
 // awaitPermit waits while a Step may bring one: for the first answer after a failure, for a fence
 // that is young, and for a fresh look at one that is not.
 func (w *Watch) awaitPermit(ctx context.Context, need Need, giveUpAt time.Duration) (Permit, error) {

@@ -32,6 +32,7 @@ type Limits struct {
 	// IDs, counters and codes each have this many streamed batches in flight.
 	Batches, LargeBatches int
 	// Counters have this many places to wait for the store. So have codes and keys together, whose store may be another.
+	// Leases have a quarter as many.
 	StoreWaits int
 	// These bound the memory of large batches of codes, and of answers to an Idempotency-Key.
 	CodeBytes, KeyedBytes int
@@ -60,6 +61,7 @@ type API struct {
 	Counters *Counters
 	Codes    *Codes
 	Keys     *Keys
+	Leases   *Leases
 }
 
 // New gives each family its pools.
@@ -68,7 +70,9 @@ func New(c Config) *API {
 		return reply.Batches{Usual: admit.NewPool(c.Limits.Batches), Large: admit.NewPool(c.Limits.LargeBatches)}
 	}
 	counterWaits, databaseWaits := storeWaits{admit.NewPool(c.Limits.StoreWaits)}, storeWaits{admit.NewPool(c.Limits.StoreWaits)}
+	lender, _ := c.IDs.(Lender)
 	return &API{
+		Leases:   &Leases{lender: lender, waits: storeWaits{admit.NewPool(c.Limits.StoreWaits/4 + 1)}},
 		IDs:      &IDs{Source: c.IDs, batches: batches()},
 		Counters: &Counters{Allocator: c.Counters, batches: batches(), waits: counterWaits},
 		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: databaseWaits, misses: c.Misses, caller: c.Caller},
@@ -78,11 +82,13 @@ func New(c Config) *API {
 
 // Routes returns the routes of every family. Each is also described in openapi.json.
 func (a *API) Routes() []route.Route {
-	return slices.Concat(a.IDs.routes(a.Keys), a.Counters.routes(a.Keys), a.Codes.routes(a.Keys), a.Keys.routes(),
+	return slices.Concat(a.IDs.routes(a.Keys), a.Counters.routes(a.Keys), a.Codes.routes(a.Keys), a.Keys.routes(), a.Leases.routes(),
 		[]route.Route{{Pattern: "/openapi.json", Methods: route.Read, Access: route.Access{AnyOf: auth.Any}, Handle: serveOpenAPI}})
 }
 
 func isOneSegment(rest []byte) bool { return !bytes.Contains(rest, []byte("/")) }
 
 // Waiting returns how many requests of all families are waiting for a store.
-func (a *API) Waiting() int { return a.Counters.Waiting() + a.Keys.waits.Holders() }
+func (a *API) Waiting() int {
+	return a.Counters.Waiting() + a.Keys.waits.Holders() + a.Leases.waits.Holders()
+}

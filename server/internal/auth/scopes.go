@@ -20,6 +20,7 @@ const (
 	CodesWrite
 	Once
 	Monitor
+	Leases
 	Any = 1<<iota - 1
 )
 
@@ -37,13 +38,14 @@ var families = []struct {
 	{"codes-write", CodesWrite, shortcode.CheckName},
 	{"once", Once, func(scope string) error { return once.Key{Scope: scope, Name: "any"}.Validate() }},
 	{"monitor", Monitor, nil},
+	{"leases", Leases, nil},
 	{"codes", CodesRead | CodesWrite, shortcode.CheckName},
 	{scopeAll, Any, nil},
 }
 
 // These quote nothing, since a secret may have been pasted in a scope's place.
 var (
-	errUnknownScope = errors.New("want all, ids, monitor, seq[:TAG], codes[:SPACE], codes-read[:SPACE], codes-write[:SPACE] or once[:SCOPE]")
+	errUnknownScope = errors.New("want all, ids, leases, monitor, seq[:TAG], codes[:SPACE], codes-read[:SPACE], codes-write[:SPACE] or once[:SCOPE]")
 	errScopeName    = errors.New("want the exact name of one tag, space or /once scope after the colon, or no colon for all of them")
 )
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/pkg/errcode"
+	"github.com/firn-id/firn/server/internal/api"
 	"github.com/firn-id/firn/server/internal/reply"
 )
 
@@ -20,13 +21,13 @@ const (
 
 // statusReport is the answer of /status.
 type statusReport struct {
-	Name    string       `json:"name"`
-	Ready   bool         `json:"ready"`
-	State   string       `json:"state"` // stateReady, or the code with which /readyz fails
-	Message string       `json:"message"`
-	Version string       `json:"version"`
-	Cluster string       `json:"cluster"`
-	Layout  layoutReport `json:"layout"`
+	Name    string           `json:"name"`
+	Ready   bool             `json:"ready"`
+	State   string           `json:"state"` // stateReady, or the code with which /readyz fails
+	Message string           `json:"message"`
+	Version string           `json:"version"`
+	Cluster string           `json:"cluster"`
+	Layout  api.LayoutReport `json:"layout"`
 
 	EpochEndMs int64 `json:"epochEndMs"`
 	UptimeMs   int64 `json:"uptimeMs"`
@@ -55,12 +56,6 @@ type statusReport struct {
 
 	Counters *countersReport `json:"counters,omitempty"`
 	Codes    *codesReport    `json:"codes,omitempty"`
-}
-
-type layoutReport struct {
-	Fields  string `json:"fields"`
-	EpochMs int64  `json:"epochMs"`
-	UnitMs  int64  `json:"unitMs"`
 }
 
 type rollbackReport struct {
@@ -115,7 +110,7 @@ func (m *Monitor) report() statusReport {
 		Name:           status.Name,
 		Version:        m.Version,
 		Cluster:        status.Cluster,
-		Layout:         layoutReport{layout.String(), layout.Epoch().UnixMilli(), layout.Unit().Milliseconds()},
+		Layout:         api.ReportLayout(layout),
 		EpochEndMs:     layout.End().UnixMilli(),
 		WorkersLimit:   layout.Workers(),
 		UptimeMs:       time.Since(m.started).Milliseconds(),

@@ -4,6 +4,7 @@ const pollMs = 2000;
 const timeoutMs = 4000;
 const chartSpans = [60e3, 120e3, 300e3, 600e3];
 const lateHeartbeatMs = 30e3;
+const applicationRenewalMs = 30_000;
 const largeSkewMs = 1000;
 const mapCells = { least: 128, most: 1024 };
 
@@ -110,7 +111,7 @@ function showMap(workers) {
 
 function showWorkers({ body: { workers, records }, ageSeconds }) {
   const stale = ageSeconds * 1000 > 3 * pollMs;
-  const isHeld = ({ role }) => role === "active" || role === "spare";
+  const isHeld = ({ role }) => ["active", "spare", "application"].includes(role);
   byId("cluster").classList.toggle("stale", stale);
   show("workers-note", stale ? `the store is slow; this list is ${seconds(ageSeconds)} old`
     : listed(workers.length, records) || `${whole(workers.filter(isHeld).length)} held`);
@@ -122,7 +123,7 @@ function showWorkers({ body: { workers, records }, ageSeconds }) {
     name.title = holder;
     return [
       worker, name, role,
-      cell(ageMs, (ms) => `${seconds(Math.floor(ms / 1000))} ago`, ageMs > lateHeartbeatMs),
+      cell(ageMs, (ms) => `${seconds(Math.floor(ms / 1000))} ago`, ageMs > lateHeartbeatMs + (role === "application" ? applicationRenewalMs : 0)),
       cell(skewMs, signed, Math.abs(skewMs) > largeSkewMs),
       cell(leaseSeconds, seconds),
     ];

@@ -1,0 +1,166 @@
+package coordinator
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// The stories of leases to applications. scripts/mutants.sh takes the safeguards of the traps out.
+
+// request runs one request of an application to its end.
+func (s story) request(a *app, request func(*process) error, node *process) (err error) {
+	s.Helper()
+	caller := a.spawn(func() { err = request(node) })
+	s.await("an answer", func() bool { return caller.done })
+	return err
+}
+
+func (s story) borrower(node *process) *app {
+	s.Helper()
+	a := s.newApp("app")
+	if err := s.request(a, a.borrow, node); err != nil {
+		s.Fatal(err)
+	}
+	return a
+}
+
+// drain has the applications use every tick that they may, however far ahead of the clock.
+func drain(apps ...*app) {
+	for _, a := range apps {
+		for a.issue() {
+		}
+	}
+}
+
+// borrowAll takes every worker that a node will lend.
+func (s story) borrowAll(node *process) (apps []*app) {
+	for {
+		a := s.newApp("other")
+		if s.request(a, a.borrow, node) != nil {
+			return apps
+		}
+		apps = append(apps, a)
+	}
+}
+
+func TestALoanGrowsOnAnyNodeAndIsGivenBack(t *testing.T) {
+	s := newStory(t, 3, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	a := s.borrower(p)
+	if left := a.loan.CeilingMs - s.trueMs(); left > 15_000 {
+		t.Errorf("a new loan lasts %d ms", left)
+	}
+	for range 14 {
+		s.run(5 * time.Second)
+		if err := s.request(a, a.renew, q); err != nil || !a.issue() {
+			t.Fatal(err)
+		}
+	}
+	if left := duration(a.loan.CeilingMs - s.trueMs()); left < 59*time.Minute {
+		t.Errorf("after a minute it lasts %s", left)
+	}
+	worker := a.loan.Worker
+	a.markMs = 0
+	if err := s.request(a, a.giveBack, p); err != nil || s.record(int(worker)).ReservedUntilMs < s.trueMs()-1000 {
+		t.Errorf("after a release with too low a mark: %+v, %v", s.record(int(worker)), err)
+	}
+}
+
+func TestApplicationsLeaveAQuarterOfThePoolAndNodesRecordsAlone(t *testing.T) {
+	s := newStory(t, 4, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	var apps []*app
+	for i := range 20 {
+		a := s.newApp("app")
+		a.spawn(func() { _ = a.borrow([]*process{p, q}[i%2]) })
+		apps = append(apps, a)
+	}
+	s.run(5 * time.Second)
+	apps = append(slices.DeleteFunc(apps, func(a *app) bool { return a.loan.Token == "" }), s.borrowAll(p)...)
+	if len(apps) != 12 {
+		t.Errorf("%d of 16 workers are lent", len(apps))
+	}
+	thief := apps[0]
+	for _, request := range []func(*process) error{thief.renew, thief.giveBack} {
+		thief.loan = Loan{Worker: 0, Token: s.record(0).Token}
+		if err := s.request(thief, request, q); !errors.Is(err, ErrStaleLoan) {
+			t.Errorf("with a node's token: %v", err)
+		}
+	}
+}
+
+func TestACrashingApplicationLeavesWorkersToOthers(t *testing.T) {
+	s := newStory(t, 4, tick)
+	p := s.start(s.host("a", noSpares))
+	for range 2 {
+		a := s.borrower(p)
+		for range 13 {
+			s.run(5 * time.Second)
+			_ = s.request(a, a.renew, p)
+		}
+	}
+	s.run(abandonedAfter + time.Second)
+	a := s.newApp("app")
+	if err := s.request(a, a.borrow, p); err == nil || !strings.Contains(err.Error(), "not stopping cleanly") || len(s.borrowAll(p)) != 10 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTrapLoanEndsAheadOfTheClock(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p := s.start(s.host("a", noSpares))
+	a := s.borrower(p)
+	drain(a)
+	_ = s.request(a, a.giveBack, p)
+	s.run(time.Second)
+	drain(s.borrowAll(p)...)
+}
+
+// The pool has four workers, so none sits out.
+func TestTrapLoanIsLost(t *testing.T) {
+	s, p, replica := withReplica(t, 2, noSpares, func(c *Config) { c.FailoverGrace = 5 * time.Second })
+	a := s.borrower(p)
+	for range 8 {
+		s.run(2 * time.Second)
+		_ = s.request(a, a.renew, p)
+	}
+	s.store.failOver(replica)
+	s.awaitLift()
+	drain(append(s.borrowAll(p), a)...)
+	if err := s.request(a, a.renew, p); err != nil {
+		t.Errorf("the loan cannot be renewed after the fence: %v", err)
+	}
+}
+
+func TestTrapLoanWasRenewedByANodeThatNeverSigns(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	a := s.borrower(p)
+	replica := s.store.backup()
+	for _, node := range []*process{p, q, q, q, q, q, q} {
+		s.run(5 * time.Second)
+		_ = s.request(a, a.renew, node)
+	}
+	q.kill()
+	s.store.failOver(replica)
+	s.run(time.Minute)
+	drain(append(s.borrowAll(p), a)...)
+}
+
+// The first borrower's loan lapses and another takes the worker, which the store then forgets.
+func TestTrapLapsedLoanIsRenewedAfterALoss(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	first := s.borrower(p)
+	replica := s.store.backup()
+	s.run(16 * time.Second)
+	others := s.borrowAll(q)
+	q.cutOff = true
+	s.store.failOver(replica)
+	s.run(3 * time.Second)
+	_ = s.request(first, first.renew, p)
+	drain(append(others, first)...)
+}
