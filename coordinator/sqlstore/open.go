@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -61,5 +62,5 @@ func openServer(address string, tlsConfig *tls.Config) (*Store, error) {
 
 func serverStore(db *sql.DB, d *dialect, address url.URL) *Store {
 	address.Host = strings.ToLower(address.Host)
-	return &Store{db: db, dialect: d, address: address.String()}
+	return &Store{db: db, dialect: d, address: address.String(), enginesChecked: new(sync.Map)}
 }

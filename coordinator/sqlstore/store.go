@@ -36,7 +36,7 @@ type Store struct {
 	address string
 	probe   atomic.Pointer[incarnationProbe]
 	// enginesChecked has the time when each of MySQL's tables, by name, was last seen to have transactions.
-	enginesChecked sync.Map
+	enginesChecked *sync.Map
 }
 
 var _ coordinator.NumberedStore = (*Store)(nil)

@@ -29,9 +29,7 @@ type Database struct {
 	password string // random, so that logging in also proves that the port is this server's
 	process  *process
 	created  atomic.Int64
-	// flags are added to the server's command line.
-	flags []string
-	tls   *serverTLS // nil until NewTLSURL
+	tls      *serverTLS // nil without TLS
 	// replicates adds what a primary needs, such as MariaDB's binary log.
 	replicates bool
 	// fakesClock runs the server under libfaketime, with its wall clock off by clockOffset.
@@ -143,7 +141,9 @@ func (d *Database) Start() error {
 			}
 		}
 		cmd := d.engine.command(d, program)
-		cmd.Args = append(cmd.Args, d.flags...)
+		if d.tls != nil {
+			cmd.Args = append(cmd.Args, d.tls.flags...)
+		}
 		if d.fakesClock {
 			cmd = d.withFakeClock(cmd, program)
 		}

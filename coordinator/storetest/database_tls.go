@@ -11,8 +11,9 @@ import (
 // serverTLS is how a database serves TLS.
 type serverTLS struct {
 	*ClientTLS
-	serverFile string // the server's key and certificate
-	port       int    // Redis has a second one for TLS
+	serverFile string   // the server's key and certificate
+	port       int      // Redis has a second one for TLS
+	flags      []string // for the server's command line
 }
 
 // NewTLSURL restarts the server with TLS, and returns the URL of an empty database whose user must
@@ -30,18 +31,18 @@ func (d *Database) NewTLSURL(tb testing.TB) (string, *ClientTLS) {
 	switch d.engine {
 	case mysqlEngine:
 		address.User = url.UserPassword("certified", d.password)
-		d.flags = []string{"--ssl-ca=" + client.CAFile, "--ssl-cert=" + d.tls.serverFile, "--ssl-key=" + d.tls.serverFile}
+		d.tls.flags = []string{"--ssl-ca=" + client.CAFile, "--ssl-cert=" + d.tls.serverFile, "--ssl-key=" + d.tls.serverFile}
 		Require(tb, d.admin(fmt.Sprintf("GRANT ALL ON *.* TO certified IDENTIFIED BY '%s' REQUIRE X509", d.password)))
 	case postgresEngine:
 		address.User = url.UserPassword("certified", d.password)
-		d.flags = []string{"--ssl=on", "--ssl_ca_file=" + client.CAFile, "--ssl_cert_file=" + d.tls.serverFile, "--ssl_key_file=" + d.tls.serverFile}
+		d.tls.flags = []string{"--ssl=on", "--ssl_ca_file=" + client.CAFile, "--ssl_cert_file=" + d.tls.serverFile, "--ssl_key_file=" + d.tls.serverFile}
 		const access = "hostssl all certified all scram-sha-256 clientcert=verify-ca\nhost all firn all scram-sha-256\n"
 		Require(tb, os.WriteFile(filepath.Join(d.dataDir(), "pg_hba.conf"), []byte(access), 0o600))
 		Require(tb, d.admin(fmt.Sprintf("CREATE USER certified SUPERUSER PASSWORD '%s'", d.password)))
 	case redisEngine:
 		ports, err := freePorts(1)
 		Require(tb, err)
-		d.tls.port, d.flags = ports[0], d.tls.redisFlags(ports[0])
+		d.tls.port, d.tls.flags = ports[0], d.tls.redisFlags(ports[0])
 	}
 	d.Kill()
 	Require(tb, d.Start())

@@ -14,10 +14,7 @@ import (
 
 // Sentinel is a Redis Sentinel that knows one primary by the name "ids", and needs no other's
 // consent to replace it. It does so only when a test says so.
-type Sentinel struct {
-	*Database
-	addr string // with TLS, its second port
-}
+type Sentinel struct{ *Database }
 
 // sentinelConfig waits an hour before it takes a primary for dead, so that a busy machine causes no failover,
 // and before it mends a replica, so that one that was cut off stays so.
@@ -31,12 +28,12 @@ sentinel failover-timeout ids 3600000
 // first. It skips or fails the test as [NewZooKeeper] does.
 func NewSentinel(tb testing.TB, primary *Database) *Sentinel {
 	tb.Helper()
-	d, primaryPort, tlsPort := &Database{password: rand.Text()}, primary.port, 0
+	d, primaryPort := &Database{password: rand.Text()}, primary.port
 	if primary.tls != nil {
 		ports, err := freePorts(1)
 		Require(tb, err)
-		primaryPort, tlsPort = primary.tls.port, ports[0]
-		d.flags = append(primary.tls.redisFlags(tlsPort), "--tls-replication", "yes")
+		primaryPort = primary.tls.port
+		d.tls = &serverTLS{port: ports[0], flags: append(primary.tls.redisFlags(ports[0]), "--tls-replication", "yes")}
 	}
 	d.engine = &engine{
 		name:    "Sentinel",
@@ -51,11 +48,7 @@ func NewSentinel(tb testing.TB, primary *Database) *Sentinel {
 		ping: func(_ context.Context, d *Database) error { return d.redisDo("PING").Err() },
 	}
 	d, err := setUp(d, nil)
-	s := &Sentinel{Database: closedWithTest(tb, d, err), addr: d.Addr()}
-	if tlsPort != 0 {
-		s.addr = loopback(tlsPort)
-	}
-	return s
+	return &Sentinel{closedWithTest(tb, d, err)}
 }
 
 // URL turns a URL of the primary into one that leads through this Sentinel and through other addresses.
@@ -63,7 +56,11 @@ func (s *Sentinel) URL(tb testing.TB, address string, others ...string) string {
 	tb.Helper()
 	u, err := url.Parse(address)
 	Require(tb, err)
-	return fmt.Sprintf("%s+sentinel://%s@%s/ids%s?sentinel_password=%s", u.Scheme, u.User, strings.Join(append(others, s.addr), ","), u.Path, s.password)
+	own := s.Addr()
+	if s.tls != nil {
+		own = loopback(s.tls.port)
+	}
+	return fmt.Sprintf("%s+sentinel://%s@%s/ids%s?sentinel_password=%s", u.Scheme, u.User, strings.Join(append(others, own), ","), u.Path, s.password)
 }
 
 // AwaitReplica waits until the Sentinel knows a replica that it can promote.
