@@ -144,6 +144,7 @@ func TestRollbackFoundAtRestart(t *testing.T) {
 			end(n)
 			n.StepClock(-time.Hour)
 			must(t, n.Start(bounded(t)))
+			n.awaitStatus("a worker", func(s harness.Status) bool { return len(s.Workers) > 0 }) // the rollback is seen before the take
 			n.wantRollbacks(1, "reject")
 			n.wantRefusal("clock_rollback")
 			n.StepClock(time.Hour)
