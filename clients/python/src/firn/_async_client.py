@@ -1,0 +1,70 @@
+"""The asyncio client. A value that is at hand is returned at once; any waiting is done on a thread."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+from ._base_client import BaseClient
+from ._fork import NeverCopied, PerProcess
+from ._source import Source
+
+T = TypeVar("T")
+
+# Not the loop's own pool, which an outage would fill. There are two, so that a stalled store holds up no ID.
+_make_pool = partial(ThreadPoolExecutor, max_workers=16, thread_name_prefix="firn")
+_id_threads = PerProcess(_make_pool)
+_store_threads = PerProcess(_make_pool)
+
+
+async def _run(threads: PerProcess[ThreadPoolExecutor], source: Source, call: Callable[[float], T]) -> T:
+    # The deadline is set here, so that the wait for a thread counts towards it.
+    return await asyncio.wrap_future(threads.get().submit(call, source.deadline()))
+
+
+class AsyncCounter(NeverCopied):
+    """A tag's values. Get one from AsyncClient.counter or AsyncClient.range_counter."""
+
+    def __init__(self, source: PerProcess[Source]) -> None:
+        self._source = source
+
+    async def next(self) -> int:
+        """Return one value."""
+        source = self._source.get()
+        value = source.at_hand()
+        return await _run(_store_threads, source, source.next) if value is None else value
+
+    async def take(self, count: int) -> list[int]:
+        """Return 1 to 100,000 rising values, straight from a node."""
+        source = self._source.get()
+        return await _run(_store_threads, source, partial(source.take, count))
+
+
+class AsyncClient(BaseClient):
+    """Client for asyncio. It belongs to no event loop, so it can be made at import and used from any."""
+
+    async def next(self) -> int:
+        """Return one ID."""
+        source = self._ids.get()
+        value = source.at_hand()
+        return await _run(_id_threads, source, source.next) if value is None else value
+
+    async def take(self, count: int) -> list[int]:
+        """Return 1 to 100,000 rising IDs, straight from a node."""
+        source = self._ids.get()
+        return await _run(_id_threads, source, partial(source.take, count))
+
+    def counter(self, tag: str) -> AsyncCounter:
+        """Return a counter that asks a node for every value."""
+        return AsyncCounter(self._counter(tag, hold=False))
+
+    def range_counter(self, tag: str) -> AsyncCounter:
+        """Return a counter that holds up to two of the tag's steps in memory, or nothing if the tag is strict."""
+        return AsyncCounter(self._counter(tag, hold=True))
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()

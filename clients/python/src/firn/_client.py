@@ -1,0 +1,52 @@
+"""The blocking client."""
+
+from ._base_client import BaseClient
+from ._fork import NeverCopied, PerProcess
+from ._source import Source
+
+
+class Counter(NeverCopied):
+    """A tag's values. Get one from Client.counter or Client.range_counter."""
+
+    def __init__(self, source: PerProcess[Source]) -> None:
+        self._source = source
+
+    def next(self) -> int:
+        """Return one value."""
+        source = self._source.get()
+        value = source.at_hand()
+        return source.next(source.deadline()) if value is None else value
+
+    def take(self, count: int) -> list[int]:
+        """Return 1 to 100,000 rising values, straight from a node."""
+        source = self._source.get()
+        return source.take(count, source.deadline())
+
+
+class Client(BaseClient):
+    """A client of one cluster. Make one and keep it: threads may share it, and it is safe across fork."""
+
+    def next(self) -> int:
+        """Return one ID."""
+        source = self._ids.get()
+        value = source.at_hand()
+        return source.next(source.deadline()) if value is None else value
+
+    def take(self, count: int) -> list[int]:
+        """Return 1 to 100,000 rising IDs, straight from a node."""
+        source = self._ids.get()
+        return source.take(count, source.deadline())
+
+    def counter(self, tag: str) -> Counter:
+        """Return a counter that asks a node for every value."""
+        return Counter(self._counter(tag, hold=False))
+
+    def range_counter(self, tag: str) -> Counter:
+        """Return a counter that holds up to two of the tag's steps in memory, or nothing if the tag is strict."""
+        return Counter(self._counter(tag, hold=True))
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
