@@ -1,0 +1,5 @@
+// Unique IDs and counters from a firn cluster. Start with Client.
+
+export { Client, type ClientOptions, type Counter } from "./client";
+export { AnswerError, FirnError, UnavailableError } from "./errors";
+export { Layout, type LayoutOptions, type Parts } from "./layout";

@@ -1,0 +1,114 @@
+// The HTTP routes: what to ask, and how to read the answer. A new call starts with a function here.
+
+import { AnswerError } from "./errors";
+import type { Answer, Request } from "./transport";
+
+export const MAX_COUNT = 100_000;
+const MAX_VALUE = 2n ** 63n - 1n;
+const MAX_LINE_BYTES = 20;
+
+/** A request that is safe to repeat. `parse` reads a successful answer, or throws. */
+export interface Route<T> {
+  request: Request;
+  parse(body: string): T;
+}
+
+/** Values that can be read by index, as those of an array can. */
+export interface Values {
+  length: number;
+  at(index: number): bigint | undefined;
+}
+
+export function ids(count: number): Route<BigInt64Array> {
+  return values("/ids", count);
+}
+
+export function seq(tag: string, count: number): Route<BigInt64Array> {
+  return values(`/seq/${tag}`, count);
+}
+
+export function counterRange(tag: string): Route<Values> {
+  return { request: { target: `/range/${tag}` }, parse: parseRange };
+}
+
+export function ready({ stores }: { stores: boolean }): Route<void> {
+  return { request: { target: stores ? "/readyz?stores" : "/readyz" }, parse: parseReady };
+}
+
+/** Refuses what cannot be a tag. What passes needs no escaping in a path. */
+export function checkTag(tag: string): void {
+  if (typeof tag !== "string" || !/^\w[\w.:-]{0,127}$/.test(tag)) {
+    throw new RangeError(`tag "${tag}": want 1 to 128 letters, digits and _ . : -, not starting with . : or -`);
+  }
+}
+
+/** Reads an error answer. The body of one that is not firn's is left out, as it may echo the request. */
+export function parseError(node: string, { status, retryAfter, body }: Answer): AnswerError {
+  const retryAfterMs = /^\d{1,9}$/.test(retryAfter) ? Number(retryAfter) * 1000 : 0;
+  const { code, message } = fieldsOf(parseObject(body).error);
+  if (typeof code === "string" && typeof message === "string") {
+    return new AnswerError(node, status, code, message, retryAfterMs);
+  }
+  return new AnswerError(node, status, "", "the answer is not firn's", retryAfterMs);
+}
+
+function values(path: string, count: number): Route<BigInt64Array> {
+  if (!isCount(count) || count > MAX_COUNT) {
+    throw new RangeError(`count ${count}: want a whole number from 1 to ${MAX_COUNT}`);
+  }
+  const request = { target: `${path}?count=${count}`, answerBytes: count * MAX_LINE_BYTES };
+  return { request, parse: (body) => parseValues(body, count) };
+}
+
+function parseValues(body: string, count: number): BigInt64Array {
+  const lines = body.split("\n");
+  const unfinished = lines.pop();
+  if (unfinished || lines.length !== count || !lines.every((line) => /^\d{1,19}$/.test(line))) {
+    throw new Error(`the answer is not ${count} lines of digits`);
+  }
+  const parsed = new BigInt64Array(count);
+  let last = -1n;
+  for (let index = 0; index < count; index++) {
+    const value = BigInt(lines[index]);
+    if (value <= last || value > MAX_VALUE) {
+      throw new Error("the answer is not rising 63-bit values");
+    }
+    parsed[index] = last = value;
+  }
+  return parsed;
+}
+
+function parseRange(body: string): Values {
+  const { first, count, delta } = parseObject(body);
+  if (typeof first === "string" && /^\d{1,19}$/.test(first) && isCount(count) && isCount(delta)) {
+    const [start, step] = [BigInt(first), BigInt(delta)];
+    const at = (index: number) => start + BigInt(index) * step;
+    if (at(count - 1) <= MAX_VALUE) {
+      return { length: count, at };
+    }
+  }
+  throw new Error("the answer is not a range");
+}
+
+function parseReady(body: string): void {
+  if (body !== "ready\n") {
+    throw new Error('the answer is not "ready"');
+  }
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && Number(value) > 0;
+}
+
+/** Returns the fields of a JSON object, and none for anything else. */
+function parseObject(body: string): Record<string, unknown> {
+  try {
+    return fieldsOf(JSON.parse(body));
+  } catch {
+    return {};
+  }
+}
+
+function fieldsOf(value: unknown): Record<string, unknown> {
+  return typeof value === "object" ? { ...value } : {};
+}
