@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
 // The stories of leases to applications. scripts/mutants.sh takes the safeguards of the traps out.
@@ -121,14 +123,19 @@ func TestTrapLoanEndsAheadOfTheClock(t *testing.T) {
 
 // The pool has four workers, so none sits out.
 func TestTrapLoanIsLost(t *testing.T) {
-	s, p, replica := withReplica(t, 2, noSpares, func(c *Config) { c.FailoverGrace = 5 * time.Second })
+	s, p, _ := withReplica(t, 2, noSpares, func(c *Config) { c.FailoverGrace = 5 * time.Second })
+	earlier := s.borrower(p)
+	_ = s.request(earlier, earlier.giveBack, p)
+	s.run(time.Second)
+	replica := s.store.backup()
 	a := s.borrower(p)
 	for range 8 {
 		s.run(2 * time.Second)
 		_ = s.request(a, a.renew, p)
 	}
 	s.store.failOver(replica)
-	s.awaitLift()
+	s.run(10 * time.Second)
+	s.wantPhase(fence.Open)
 	drain(append(s.borrowAll(p), a)...)
 	if err := s.request(a, a.renew, p); err != nil {
 		t.Errorf("the loan cannot be renewed after the fence: %v", err)

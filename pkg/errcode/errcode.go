@@ -70,7 +70,7 @@ var entries = []Entry{
 	{CounterExhausted, http.StatusConflict, "The counter has reached the greatest int64"},
 	{SpaceExhausted, http.StatusConflict, "The code space has fewer codes left than were asked for"},
 	{KeyHeld, http.StatusConflict, "Another caller holds the key"},
-	{StaleToken, http.StatusConflict, "The key is not held with this token"},
+	{StaleToken, http.StatusConflict, "The key or the worker is not held with this token"},
 	{RequestInFlight, http.StatusConflict, "The first request with this Idempotency-Key has not finished"},
 	{CodeExpired, http.StatusGone, "The stored code has expired"},
 	{CodeRevoked, http.StatusGone, "The stored code was revoked"},

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/firn-id/firn/coordinator/storetest"
+	"github.com/firn-id/firn/pkg/client"
+	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
@@ -88,6 +90,7 @@ func testUpgrade(t *testing.T, store ...string) {
 	}
 	u.finishHeld(u.old, u.storeEverything(u.today, "second"))
 	u.wantSameReadings()
+	u.lendBesideTheRelease()
 
 	// A downgrade: the release resumes the journal of today's binary.
 	u.today.kill()
@@ -281,4 +284,24 @@ func TestReleasedTokensFileStillAdmits(t *testing.T) {
 	ask(t, n, bearing(get("/id")), http.StatusOK)
 	ask(t, n, bearing(get("/status")), http.StatusForbidden)
 	ask(t, n, get("/id"), http.StatusUnauthorized)
+}
+
+// lendBesideTheRelease leases a worker to the Go client, which a released node that starts must leave alone.
+func (u *upgrade) lendBesideTheRelease() {
+	t, ctx := u.t, bounded(u.t)
+	app := openClient(t, client.Config{URLs: []string{u.today.Address()}, LeaseAs: "orders/7 订单"})
+	ids := make([]snowflake.ID, 1000)
+	must(t, app.Fill(ctx, ids))
+	lent, err := snowflake.DefaultLayout().Decode(ids[0])
+	must(t, err)
+	late := newNode(t, "late", u.store...)
+	late.Use(released(t))
+	if late.start().fetch(1) == lent.Worker {
+		t.Errorf("a released node took worker %d from an application", lent.Worker)
+	}
+	late.stop()
+	list := func() string { return succeed(t, append([]string{"workers", "--json"}, u.store...)...).stdout }
+	must(t, lacks(list(), fmt.Sprintf(`"worker":%d,"state":"application","holder":"orders/7 订单"`, lent.Worker)))
+	must(t, app.Close())
+	must(t, lacks(list(), fmt.Sprintf(`"worker":%d,"state":"released"`, lent.Worker)))
 }
