@@ -124,8 +124,9 @@ func TestTrapLoanEndsAheadOfTheClock(t *testing.T) {
 // The pool has four workers, so none sits out.
 func TestTrapLoanIsLost(t *testing.T) {
 	s, p, _ := withReplica(t, 2, noSpares, func(c *Config) { c.FailoverGrace = 5 * time.Second })
-	earlier := s.borrower(p)
-	_ = s.request(earlier, earlier.giveBack, p)
+	for _, earlier := range s.borrowAll(p) {
+		_ = s.request(earlier, earlier.giveBack, p)
+	}
 	s.run(time.Second)
 	replica := s.store.backup()
 	a := s.borrower(p)
