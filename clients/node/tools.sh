@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Sourced by the scripts of this folder, from this folder. Puts the pinned tools on the PATH.
+# shellcheck source=scripts/lib/common.sh
 source ../../scripts/lib/common.sh
 
 command -v node >/dev/null || require_packages nodejs
