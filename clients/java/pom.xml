@@ -8,6 +8,7 @@
 
   <modules>
     <module>core</module>
+    <module>spring-boot-starter</module>
   </modules>
 
   <properties>
@@ -22,7 +23,6 @@
     <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
     <boot3.version>3.5.16</boot3.version>
     <boot4.version>4.2.0</boot4.version>
-    <mybatis-plus.version>3.5.18</mybatis-plus.version>
   </properties>
 
   <build>
@@ -78,6 +78,9 @@
     <!-- What lint.sh and test.sh add. An install leaves it out, since a later JDK has new warnings. -->
     <profile>
       <id>checks</id>
+      <modules>
+        <module>spring-boot-tests</module>
+      </modules>
       <build>
         <plugins>
           <plugin>

@@ -15,4 +15,4 @@ if [[ -z ${FIRN_BINARY:-} ]]; then
 	go -C ../.. build -o "$FIRN_BINARY" ./cmd/firn
 fi
 
-maven --activate-profiles checks test "$@"
+maven --threads 2 --activate-profiles checks test "$@"

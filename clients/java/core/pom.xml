@@ -43,6 +43,7 @@
             <configuration>
               <includes>
                 <include>**/FirnProcess*</include>
+                <include>**/SelfSigned*</include>
               </includes>
             </configuration>
           </execution>
