@@ -115,6 +115,8 @@ func (c Config) validateWorkers() error {
 	pool := c.Layout.Workers()
 	most := int(min(pool, maxWorkersHeld))
 	switch {
+	case pool == 1:
+		return fmt.Errorf("Config.Layout %s has no worker field to keep nodes apart, so it is for decoding only", c.Layout)
 	case c.Datacenter != 0 && c.Layout.Datacenters() == 1:
 		return fmt.Errorf("Config.Datacenter %d: layout %s has no such field; use one that has, such as classic", c.Datacenter, c.Layout)
 	case c.Datacenter < 0 || c.Datacenter >= c.Layout.Datacenters():

@@ -125,7 +125,7 @@ func readIDs(c *cli.Context, embedded bool) coordinator.Config {
 		config.Spares, config.OnRollback = 0, coordinator.PolicyContinue
 	}
 	config.Name = cli.Read(c, "name", config.Name, cli.ParseText)
-	config.Layout, config.EpochChosen = flags.ReadLayout(c), c.IsSet("epoch")
+	config.Layout, config.EpochChosen = flags.ReadIssuingLayout(c), c.IsSet("epoch")
 	config.Datacenter = cli.Read(c, "datacenter", config.Datacenter, cli.ParseNumber)
 	config.Workers = cli.Read(c, "workers", config.Workers, cli.ParseNumber)
 	config.Spares = cli.Read(c, "spares", config.Spares, cli.ParseNumber)

@@ -37,6 +37,24 @@ func (c *setClock) UnixMilli() int64     { return c.nowMs }
 func (*setClock) Elapsed() time.Duration { return 0 }
 func (*setClock) Sleep(time.Duration)    { panic("no case lets time pass") }
 
+func TestSharedPresets(t *testing.T) {
+	type preset struct {
+		Name, Fields    string
+		EpochMs, UnitMs int64
+	}
+	var want []preset
+	for _, name := range snowflake.Presets() {
+		layout, err := snowflake.ParseLayout(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want = append(want, preset{name, layout.String(), layout.Epoch().UnixMilli(), layout.Unit().Milliseconds()})
+	}
+	if got := casesOf[preset](t, "presets"); !slices.Equal(got, want) {
+		t.Errorf("the cases have\n%v\nand the library\n%v", got, want)
+	}
+}
+
 func TestSharedLayouts(t *testing.T) {
 	for _, c := range casesOf[struct {
 		Layout                               layoutSpec

@@ -62,6 +62,9 @@ func NewGenerator(config Config) (*Generator, error) {
 	if layout == (Layout{}) {
 		layout = DefaultLayout()
 	}
+	if layout.worker.bits == 0 {
+		return nil, fmt.Errorf("layout %s has no worker field to keep generators apart, so it is for decoding only", layout)
+	}
 	if !layout.datacenter.fits(config.Datacenter) {
 		return nil, fmt.Errorf("datacenter %d does not fit layout %s: want 0 to %d",
 			config.Datacenter, layout, layout.Datacenters()-1)

@@ -90,6 +90,9 @@ func TestOnlyWholeTicksInsideTheWindowAreUsed(t *testing.T) {
 
 func TestTheEndsOfTimeAreErrors(t *testing.T) {
 	for _, spec := range Presets() {
+		if spec == "mastodon" {
+			continue // has no generator; see TestALayoutWithNoWorkerIsForDecodingOnly
+		}
 		g, clock := manual(t, spec, 1)
 		clock.ms = g.layout.epochMs - 1
 		wantError(t, g, ErrBeforeEpoch)

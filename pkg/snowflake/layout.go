@@ -49,7 +49,7 @@ func (l Layout) Unit() time.Duration { return time.Duration(l.unitMs) * time.Mil
 // Datacenters returns how many datacenters the layout can tell apart: 1 without that field.
 func (l Layout) Datacenters() int64 { return l.datacenter.size() }
 
-// Workers returns how many workers a datacenter can have.
+// Workers returns how many workers a datacenter can have: 1 without that field.
 func (l Layout) Workers() int64 { return l.worker.size() }
 
 // Sequences returns how many IDs one worker can issue in one tick.

@@ -35,6 +35,8 @@ func TestDecodePublishedIDs(t *testing.T) {
 	}{
 		{layoutOf(t, "twitter"), 1541815603606036480, Parts{time.Date(2022, 6, 28, 16, 7, 40, 105e6, time.UTC), 11, 26, 0}},
 		{layoutOf(t, "leaf"), 1169786042799259000, Parts{time.UnixMilli(1567733700834).UTC(), 0, 39, 3448}},
+		{layoutOf(t, "mybatis-plus"), 1541815603606036480, Parts{time.Date(2022, 6, 28, 16, 7, 40, 105e6, time.UTC), 11, 26, 0}},
+		{layoutOf(t, "katsubushi"), 354101311794212865, Parts{time.Date(2017, 9, 4, 3, 12, 11, 615e6, time.UTC), 0, 999, 1}},
 		{uid, 180363646902239241, Parts{time.UnixMilli(1484799346000).UTC(), 0, 4, 9}},
 		{layoutOf(t, "sonyflake"), 3<<24 | 2<<16 | 1, Parts{time.UnixMilli(1409529600030).UTC(), 0, 1, 2}},
 	} {
@@ -49,6 +51,10 @@ func TestPresetSpans(t *testing.T) {
 		"default": "2019-12-31 2089-09-06", "classic": "2019-12-31 2089-09-06", "js53": "2019-12-31 2156-02-06",
 		"leaf": "2010-11-04 2080-07-10", "twitter": "2010-11-04 2080-07-10", "baidu": "2016-05-19 2024-11-20",
 		"sonyflake": "2014-09-01 2188-11-16", "discord": "2015-01-01 2084-09-06",
+		"mybatis-plus": "2010-11-04 2080-07-10", "hutool": "2010-11-04 2080-07-10", "bwmarrin": "2010-11-04 2080-07-10",
+		"shardingsphere": "2016-11-01 2086-07-08", "cosid": "2019-12-24 2089-08-30", "idgen": "2015-01-01 2084-09-06",
+		"katsubushi": "2015-01-01 2084-09-06", "yitter": "2020-02-19 2089-10-26", "tsid": "2020-01-01 2089-09-06",
+		"instagram": "2011-08-24 2046-06-27", "mastodon": "1970-01-01 6429-10-17", "sonyflake2": "2025-01-01 2199-03-19",
 	} {
 		l := layoutOf(t, name)
 		if got := l.Epoch().Format(time.DateOnly) + " " + l.End().Format(time.DateOnly); got != want {
@@ -61,6 +67,25 @@ func TestPresetSpans(t *testing.T) {
 	}
 	if _, err := js53.Decode(1 << 53); !errors.Is(err, ErrInvalidID) {
 		t.Errorf("2^53 in js53: %v", err)
+	}
+}
+
+func TestTheGreatestIDOfAPreset(t *testing.T) {
+	for name, want := range map[string]ID{"yitter": 1<<53 - 1, "tsid": math.MaxInt64, "instagram": math.MaxInt64, "mastodon": math.MaxInt64} {
+		l := layoutOf(t, name)
+		if _, greatest, err := l.Bounds(l.Epoch(), l.End()); greatest != want {
+			t.Errorf("%s: got %d, %v; want %d", name, greatest, err, want)
+		}
+	}
+}
+
+func TestALayoutWithNoWorkerIsForDecodingOnly(t *testing.T) {
+	l := layoutOf(t, "mastodon")
+	if got, err := l.Decode(1700000000123<<16 | 65535); got != (Parts{time.UnixMilli(1700000000123).UTC(), 0, 0, 65535}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := NewFixed(Config{Layout: l}, 0); err == nil || !strings.Contains(err.Error(), "decoding only") {
+		t.Errorf("a generator: %v", err)
 	}
 }
 

@@ -26,6 +26,18 @@ var presets = []struct {
 	{"baidu", "time:28,worker:22,seq:13", 1463673600000, 1000},
 	{"sonyflake", "time:39,seq:8,worker:16", 1409529600000, 10},
 	{"discord", "time:42,datacenter:5,worker:5,seq:12", 1420070400000, 1},
+	{"mybatis-plus", "time:41,datacenter:5,worker:5,seq:12", twitterEpochMs, 1},
+	{"hutool", "time:41,datacenter:5,worker:5,seq:12", twitterEpochMs, 1},
+	{"bwmarrin", "time:41,worker:10,seq:12", twitterEpochMs, 1},
+	{"shardingsphere", "time:41,worker:10,seq:12", 1477958400000, 1}, // midnight in UTC; its own is midnight in the JVM's zone
+	{"cosid", "time:41,worker:10,seq:12", 1577203200000, 1},
+	{"idgen", "time:41,worker:10,seq:12", 1420070400000, 1},
+	{"katsubushi", "time:41,worker:10,seq:12", 1420070400000, 1},
+	{"yitter", "time:41,worker:6,seq:6", 1582136402000, 1},
+	{"tsid", "time:42,worker:10,seq:12", 1577836800000, 1},
+	{"instagram", "time:41,worker:13,seq:10", 1314220021721, 1},
+	{"mastodon", "time:48,seq:16", 0, 1},
+	{"sonyflake2", "time:39,seq:8,worker:16", 1735689600000, 10},
 }
 
 // Presets returns the names that [ParseLayout] knows.
@@ -45,7 +57,8 @@ func DefaultLayout() Layout {
 
 // ParseLayout reads the name of a preset, or fields from high to low such as
 // "time:41,datacenter:5,worker:5,seq:12". Time comes first and datacenter is optional. A list of
-// fields has the default epoch and unit.
+// fields has the default epoch and unit. A layout with no worker, such as "mastodon", is for
+// decoding only. "shardingsphere" has the epoch of a JVM that runs in UTC; see [Layout.WithEpoch].
 func ParseLayout(spec string) (Layout, error) {
 	layout, fields := Layout{epochMs: defaultEpochMs, unitMs: 1}, strings.ToLower(strings.TrimSpace(spec))
 	for _, preset := range presets {
@@ -91,7 +104,7 @@ func (l *Layout) setFields(highToLow []string) error {
 		total += uint8(bits)
 	}
 	switch {
-	case l.time.bits == 0 || l.worker.bits == 0 || l.sequence.bits == 0:
+	case l.time.bits == 0 || l.sequence.bits == 0:
 		return fmt.Errorf("want the fields time, worker and seq, as in %s", presets[0].fields)
 	case l.time.shift+l.time.bits != total:
 		return fmt.Errorf("time must come first, as in %s", presets[0].fields)

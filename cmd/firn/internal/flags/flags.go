@@ -3,6 +3,7 @@
 package flags
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -38,6 +39,15 @@ func ReadLayout(c *cli.Context) snowflake.Layout {
 		}
 		return layout.WithUnit(unit)
 	})
+}
+
+// ReadIssuingLayout is [ReadLayout] for a command that issues IDs, which must not guess an epoch.
+func ReadIssuingLayout(c *cli.Context) snowflake.Layout {
+	if strings.EqualFold(strings.TrimSpace(c.String("layout")), "shardingsphere") && !c.IsSet("epoch") {
+		c.Refuse(errors.New("--layout shardingsphere needs --epoch: ShardingSphere counts from midnight of 2016-11-01 in its JVM's zone, " +
+			"so give that time with the zone's offset on that day, such as 2016-11-01T00:00:00+08:00"))
+	}
+	return ReadLayout(c)
 }
 
 // MaxClockAhead declares --max-clock-ahead.
