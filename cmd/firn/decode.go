@@ -49,7 +49,7 @@ func decode(c *cli.Context) error {
 		return cmp.Or(out.Flush(), err)
 	}
 	for _, arg := range c.Args().Slice() {
-		id, err := verify.ParseID(column.Unwrap(arg))
+		id, err := parseID(arg)
 		if err == nil {
 			err = write(id, 0)
 		}
@@ -59,6 +59,9 @@ func decode(c *cli.Context) error {
 	}
 	return out.Flush()
 }
+
+// parseID reads an ID from the command line, where it may have been pasted from a spreadsheet.
+func parseID(text string) (snowflake.ID, error) { return verify.ParseID(column.Unwrap(text)) }
 
 // flushingReader flushes before it may block, so that a slow stream is decoded as it arrives.
 type flushingReader struct {

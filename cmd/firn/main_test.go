@@ -32,8 +32,17 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0") // else each run takes a second more under -race
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"misuse": misuse, "serve": serveInBackground, "sql": runSQL},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"capture": capture, "misuse": misuse, "serve": serveInBackground, "sql": runSQL},
 	})
+}
+
+// capture NAME PATTERN sets a variable to the pattern's first group in stderr.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stderr"))
+	if match == nil {
+		ts.Fatalf("stderr has no match for %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
 }
 
 // misuse ARGS... runs firn, and demands exit code 2, no output, and one line on stderr.

@@ -53,6 +53,7 @@ func serveFlags() []cli.Flag {
 
 		cli.ValueFlag("name", "hostname:port", "the node's `NAME`, a label that uniqueness does not depend on"),
 		cli.ValueFlag("datacenter", "0", "the datacenter's `NUMBER`, for layouts with that field"),
+		cli.ValueFlag("above", "", "your greatest `ID` so far; the node refuses to start if its IDs would not be greater"),
 		cli.ValueFlag("worker-id", "", "a fixed worker `NUMBER`, or \"ordinal\" for the one that ends the host's name; embedded store only"),
 		cli.ValueFlag("workers", "1", "the `NUMBER` of worker IDs to issue from"),
 		cli.ValueFlag("spares", "1", "the `NUMBER` of worker IDs to hold for a clock rollback"),
@@ -86,6 +87,9 @@ func serve(c *cli.Context) error {
 	config := daemon.Config{Stores: flags.ReadStores(c), PortInName: !c.IsSet("name"), Hangups: hangups}
 	config.Embedded = !c.IsSet("zk") && flags.SQLitePath(config.Stores.Database) != ""
 	config.Node.IDs = readIDs(c, config.Embedded)
+	if c.IsSet("above") {
+		config.Above = new(cli.Read(c, "above", 0, parseID))
+	}
 	if c.IsSet("once-retention") && config.Stores.Database == "" {
 		c.Refuse(errors.New("--once-retention needs --db, as ZooKeeper keeps no idempotency keys"))
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/shortcode"
+	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/server"
 )
 
@@ -37,6 +38,8 @@ type Config struct {
 	Node      cluster.NodeConfig
 	Server    server.Options
 	Blocklist Blocklist
+	// Above, unless nil, is an ID that the layout must have passed already.
+	Above *snowflake.ID
 	// Embedded means that the leases are in an SQLite file.
 	Embedded bool
 	// PortInName adds the port that was bound to the node's name.
@@ -55,6 +58,11 @@ func Run(ctx context.Context, config Config) error {
 	config.Stores.Log, ids.Log, config.Node.Codes = log, log, codesConfig(config.Blocklist, log)
 	if err := ids.Layout.CheckTime(time.Now()); err != nil {
 		return fmt.Errorf("%w; check the clock, or give another --epoch", err)
+	}
+	if config.Above != nil {
+		if err := checkAbove(*config.Above, ids.Layout, time.Now()); err != nil {
+			return err
+		}
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit(config.Certificate != nil))
