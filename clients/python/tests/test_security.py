@@ -10,7 +10,8 @@ def secure(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secure")
     for flags in (
         "-subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
-        "-subj /CN=node -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1",
+        "-subj /CN=node -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
     ):
         run(*f"openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 {flags}".split(), cwd=folder)
     token = run_firn("token", "new", "web")

@@ -83,10 +83,10 @@ class Transport:
         try:
             connection.settimeout(limit.next_wait())
             connection.sendall(f"GET {self._prefix}{request.target} HTTP/1.1\r\n{self._headers}\r\n".encode())
-            response = http.client.HTTPResponse(cast(socket.socket, _TimedReader(connection, limit)))
-            response.begin()
             max_bytes = max(request.answer_bytes, _SMALL_ANSWER_BYTES)
-            body = response.read(max_bytes + 1)
+            with http.client.HTTPResponse(cast(socket.socket, _TimedReader(connection, limit))) as response:
+                response.begin()
+                body = response.read(max_bytes + 1)
             if len(body) > max_bytes:
                 raise ValueError("the answer is too large")
             if response.length:
