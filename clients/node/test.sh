@@ -17,5 +17,5 @@ if [[ -z ${FIRN_BINARY:-} ]]; then
 	go -C ../.. build -o "$FIRN_BINARY" ./cmd/firn
 fi
 rm -rf build
-tsc --noCheck # lint.sh checks the types
-timeout --foreground 600 node --test --test-reporter=spec "$@" build/test/*.test.js
+tsc --noCheck --noResolve --declaration false # lint.sh checks the types
+timeout --foreground 600 node --test --test-concurrency=3 --test-reporter=spec "$@" build/test/*.test.js

@@ -60,20 +60,28 @@ function values(path: string, count: number): Route<BigInt64Array> {
   return { request, parse: (body) => parseValues(body, count) };
 }
 
+/** Walks the body without splitting it, which would give the garbage collector 100,000 strings to keep. */
 function parseValues(body: string, count: number): BigInt64Array {
-  const lines = body.split("\n");
-  const unfinished = lines.pop();
-  if (unfinished || lines.length !== count || !lines.every((line) => /^\d{1,19}$/.test(line))) {
-    throw new Error(`the answer is not ${count} lines of digits`);
+  if (/[^\d\n]/.test(body)) {
+    throw new Error("the answer is not lines of digits");
   }
   const parsed = new BigInt64Array(count);
+  let start = 0;
   let last = -1n;
   for (let index = 0; index < count; index++) {
-    const value = BigInt(lines[index]);
+    const end = body.indexOf("\n", start);
+    if (end <= start || end - start >= MAX_LINE_BYTES) {
+      throw new Error(`the answer is not ${count} lines of digits`);
+    }
+    const value = BigInt(body.slice(start, end));
     if (value <= last || value > MAX_VALUE) {
       throw new Error("the answer is not rising 63-bit values");
     }
     parsed[index] = last = value;
+    start = end + 1;
+  }
+  if (start < body.length) {
+    throw new Error(`the answer has more than ${count} lines`);
   }
   return parsed;
 }
