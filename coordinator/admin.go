@@ -22,7 +22,8 @@ const (
 type WorkerInfo struct {
 	Worker                int64
 	Key, Holder, IP, Port string
-	// State is "active", "spare", "application" (lent to one), "released", "expired", "foreign" (another product's) or "unreadable".
+	// State is "active", "spare", "application" (lent to one), "released", "expired",
+	// "reserved" (see [ReserveWorkers]), "foreign" (another product's) or "unreadable".
 	State string
 	// These are zero where the record has none. RenewedAt is by the store's clock.
 	Timestamp, ReservedUntil, RenewedAt time.Time
@@ -46,7 +47,7 @@ func ListWorkers(ctx context.Context, store Store) ([]WorkerInfo, error) {
 			state = "unreadable"
 		case author == byOther:
 			state = "foreign"
-		case r.Role != roleReleased && r.ReservedUntilMs <= nowMs:
+		case author == byFirn && r.Role != roleReleased && r.ReservedUntilMs <= nowMs:
 			state = "expired"
 		case r.isLent():
 			state = "application"
@@ -60,8 +61,8 @@ func ListWorkers(ctx context.Context, store Store) ([]WorkerInfo, error) {
 	return workers, nil
 }
 
-// ReleaseForeign hands the record of another product's retired node to the pool, and returns the
-// time from which it is free. That node must never run again. Its timestamp lags and its clock may
+// ReleaseForeign hands the record of another product's retired node, or a reserved number, to the
+// pool, and returns the time from which it is free. That node must never run again. Its timestamp lags and its clock may
 // have been fast, so maxClockAhead is added as a margin. A record of firn's is refused: it frees
 // itself, and lowering its ceiling could repeat IDs. So is a record that is still being rewritten:
 // unless its timestamp is over a day old, the call first watches it for 7 s.
@@ -85,20 +86,20 @@ func ReleaseForeign(ctx context.Context, store Store, worker int64, maxClockAhea
 	case byFirn:
 		return time.Time{}, fmt.Errorf("worker %d is firn's own and needs no release: unless its holder renews it, it is free from %s",
 			worker, formatTime(r.floorMs()))
-	case byOther:
+	case byOther, byOperator:
 	}
 	storeMs, err := store.Now(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if duration(min(storeMs, time.Now().UnixMilli())-r.TimestampMs) < foreignStale {
+	if author == byOther && duration(min(storeMs, time.Now().UnixMilli())-r.TimestampMs) < foreignStale {
 		if err := awaitSilence(ctx, store, entry); err != nil {
 			return time.Time{}, fmt.Errorf("worker %d was not released: %w", worker, err)
 		}
 		storeMs += foreignSilence.Milliseconds()
 	}
 	r.Role = roleReleased
-	r.ReservedUntilMs = min(max(r.TimestampMs, storeMs, time.Now().UnixMilli())+maxClockAhead.Milliseconds(), latestTimeMs)
+	r.ReservedUntilMs = min(max(r.floorMs(), storeMs, time.Now().UnixMilli())+maxClockAhead.Milliseconds(), latestTimeMs)
 	entry.Data = r.encode()
 	if _, err := store.Swap(ctx, []Entry{entry}); err != nil {
 		return time.Time{}, fmt.Errorf("release worker %d, whose node must be stopped first: %w", worker, err)

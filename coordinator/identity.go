@@ -3,6 +3,7 @@ package coordinator
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/firn-id/firn/pkg/snowflake"
 )
@@ -49,6 +50,20 @@ func parseIdentity(data []byte) (identity, error) {
 			ErrIncompatible, data)
 	}
 	return id, nil
+}
+
+// readLayout returns the identity in a snapshot, and its layout.
+func readLayout(snapshot Snapshot) (id identity, layout snowflake.Layout, err error) {
+	if id, err = parseIdentity(snapshot.Identity); err == nil {
+		layout, err = snowflake.ParseLayout(id.Layout)
+	}
+	if err == nil {
+		layout, err = layout.WithEpoch(time.UnixMilli(id.EpochMs))
+	}
+	if err == nil {
+		layout, err = layout.WithUnit(duration(id.UnitMs))
+	}
+	return id, layout, err
 }
 
 func (id identity) encode() []byte {

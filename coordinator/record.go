@@ -14,6 +14,8 @@ const (
 	roleActive   role = "active"
 	roleSpare    role = "spare"
 	roleReleased role = "released"
+	// roleReserved keeps a number for a generator outside firn. The first release cannot read it, and so never takes it.
+	roleReserved role = "reserved"
 )
 
 // record is what the store holds for one worker. Its format's version is the cluster identity's.
@@ -49,7 +51,8 @@ type authorship int
 const (
 	unreadable authorship = iota
 	byFirn
-	byOther // Leaf's format: a timestamp, and no ceiling
+	byOther    // Leaf's format: a timestamp, and no ceiling
+	byOperator // reserved
 )
 
 // latestTimeMs bounds stored times, at the year 10000, so that no sum of them overflows.
@@ -67,6 +70,8 @@ func parseRecord(data []byte) (record, authorship) {
 	switch {
 	case knownRole && validTime(r.ReservedUntilMs):
 		return r, byFirn
+	case r.Role == roleReserved && validTime(r.ReservedUntilMs):
+		return r, byOperator
 	case r.Role == "" && r.ReservedUntilMs == absent:
 		r.ReservedUntilMs = 0
 		return r, byOther

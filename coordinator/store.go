@@ -23,7 +23,7 @@ type Store interface {
 	Now(ctx context.Context) (int64, error)
 
 	// Init creates the parent of the records if it is missing, then stores identity(parent)
-	// unless an identity is there already. Losing that race is no error.
+	// unless that is nil or an identity is there already. Losing that race is no error.
 	Init(ctx context.Context, identity func(parent int64) []byte) error
 
 	// Read returns the records with the given keys, leaving out those that do not exist. It

@@ -41,7 +41,7 @@ Examples:
 	}
 	app.Commands = []*cli.Command{
 		serveCommand(), nextCommand(), statusCommand(), decodeCommand(), boundsCommand(), verifyCommand(), workersCommand(),
-		tagCommand(), codeCommand(), storeCommand(), tokenCommand(), completionCommand(app),
+		backfillCommand(), tagCommand(), codeCommand(), storeCommand(), tokenCommand(), completionCommand(app),
 	}
 	return app
 }

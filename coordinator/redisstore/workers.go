@@ -53,7 +53,9 @@ func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) er
 	if err != nil {
 		return s.damagedWorkers(err)
 	}
-	_, err = s.write(ctx, identityScript, reply[0], string(identity(parent)))
+	if data := identity(parent); data != nil {
+		_, err = s.write(ctx, identityScript, reply[0], string(data))
+	}
 	if reply[0] == proposed {
 		return base.AfterWrite(err)
 	}

@@ -71,7 +71,7 @@ func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) er
 		} else if err != nil {
 			return err
 		}
-		if _, found := t.number("SELECT id FROM firn_identity"); !found && t.err == nil {
+		if _, found := t.number("SELECT id FROM firn_identity"); !found && t.err == nil && identity(parent) != nil {
 			t.exec("INSERT INTO firn_identity (id, data) VALUES (1, ?)", notNull(identity(parent)))
 		} else {
 			t.rewrite("UPDATE firn_identity SET data = data")

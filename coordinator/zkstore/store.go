@@ -110,7 +110,9 @@ func (s *Store) Init(ctx context.Context, identity func(parent int64) []byte) er
 	if err != nil {
 		return err
 	}
-	_, err = conn.create(ctx, s.config, identity(parent.Czxid), zk.FlagPersistent)
+	if data := identity(parent.Czxid); data != nil {
+		_, err = conn.create(ctx, s.config, data, zk.FlagPersistent)
+	}
 	if before.Czxid == 0 {
 		err = base.AfterWrite(err)
 	}

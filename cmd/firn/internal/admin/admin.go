@@ -12,6 +12,7 @@ import (
 	"github.com/firn-id/firn/cmd/firn/internal/advice"
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/cmd/firn/internal/flags"
+	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
@@ -59,7 +60,7 @@ func Call(ctx context.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	err := step(ctx)
-	if isAboutTag(err) || errors.Is(err, shortcode.ErrSpaceExists) || errors.Is(err, errors.ErrUnsupported) {
+	if isAboutTag(err) || errors.Is(err, shortcode.ErrSpaceExists) || errors.Is(err, coordinator.ErrPoolFull) || errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return advice.ForStore(err)

@@ -29,6 +29,8 @@ type Content struct {
 	Noun    string         // for messages: "ID"
 	Heading string         // the column or JSON key that is read if none is selected: "id"
 	Similar *regexp.Regexp // other headings that may hold the same, and so make that choice unsafe
+	// EveryRow refuses a blank row between others, for a caller whose output must line up with the rows.
+	EveryRow bool
 }
 
 // Options say which cells to read.
@@ -76,12 +78,14 @@ var (
 type reader struct {
 	Content
 	Options
-	name  string
-	use   func(Cell) error
-	text  *bufio.Reader
-	line  int64 // of the row or cell being read
-	ended int64 // how many lines have been read whole
-	found bool
+	name    string
+	use     func(Cell) error
+	text    *bufio.Reader
+	line    int64 // of the row or cell being read
+	ended   int64 // how many lines have been read whole
+	found   bool
+	inFrame bool  // the last line belongs to a table's frame
+	blankAt int64 // the first blank row's line, or 0
 }
 
 // read passes over titles, and tells from the first row whether a list, a table or JSON follows.
@@ -152,12 +156,14 @@ func (r *reader) peek() (rune, error) {
 // nextLine returns a line with its line end. One that belongs to a table's frame comes back blank.
 func (r *reader) nextLine() (string, error) {
 	line, err := r.text.ReadSlice('\n')
+	r.inFrame = false
 	switch r.ended++; {
 	case errors.Is(err, bufio.ErrBufferFull):
 		return "", errTooLong
 	case err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)):
 		return "", err
 	case (bytes.IndexByte(frameStarts, line[0]) >= 0 || bytes.Contains(line, []byte(" in set"))) && frame.Match(line):
+		r.inFrame = true
 		return "\n", nil
 	}
 	return string(line), nil
@@ -166,6 +172,9 @@ func (r *reader) nextLine() (string, error) {
 // eachLine calls use with a line that has been read already, and with all that follow it.
 func (r *reader) eachLine(line string, use func(string) error) (err error) {
 	for ; err == nil; line, err = r.nextLine() {
+		if r.EveryRow && r.blankAt == 0 && line != "" && !r.inFrame && strings.Trim(Unwrap(line), "|,;\t ") == "" {
+			r.blankAt = r.line
+		}
 		if err := use(line); err != nil {
 			return err
 		}
@@ -185,6 +194,10 @@ func (r *reader) readList(first string) error {
 }
 
 func (r *reader) emit(cells ...string) error {
+	if r.blankAt != 0 {
+		r.line = r.blankAt
+		return fmt.Errorf("the row has no %s: give it one, or leave it out of the export", r.Noun)
+	}
 	for _, cell := range cells {
 		r.found = true
 		if err := r.use(Cell{Unwrap(cell), r.line}); err != nil {
