@@ -3,6 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	firnserver "github.com/firn-id/firn/server"
 )
 
 // measureSingles compares /id with the other ways to get one ID for one round trip.
@@ -44,5 +49,45 @@ func measureSingles(ctx context.Context, r *rig, out *report) error {
 		return err
 	}
 	out.figure("`/id`, allocations a request", allocations, exactly(0))
+	return nil
+}
+
+// measureConnections finds what ten times the connections cost.
+func measureConnections(ctx context.Context, r *rig, out *report) error {
+	node, err := r.startFirn(ctx)
+	if err != nil {
+		return err
+	}
+	outcomes, err := interleave(ctx, r.rounds,
+		r.wrk(ctx, node.url("/id"), 10*usualConnections), r.wrk(ctx, node.url("/id"), usualConnections))
+	if err != nil {
+		return err
+	}
+	out.ratio("`/id` at 640 connections, requests/s", outcomes[0].perSecond, "at 64", outcomes[1].perSecond, atLeast(0.8))
+	return nil
+}
+
+// measureTokens finds what tokens cost /id, the longer request included.
+func measureTokens(ctx context.Context, r *rig, out *report) error {
+	line, secret, err := firnserver.NewToken("bench", []string{"ids"})
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(r.dir, "tokens")
+	if err := os.WriteFile(file, []byte(line+"\n"), 0o600); err != nil {
+		return err
+	}
+	guarded, guardedErr := r.startFirn(ctx, "--tokens-file", file)
+	open, openErr := r.startFirn(ctx)
+	if err := errors.Join(guardedErr, openErr); err != nil {
+		return err
+	}
+	outcomes, err := interleave(ctx, r.rounds,
+		r.wrkScripted(ctx, guarded.url("/id"), usualConnections, fmt.Sprintf(`wrk.headers.Authorization = "Bearer %s"`, secret)),
+		r.wrk(ctx, open.url("/id"), usualConnections))
+	if err != nil {
+		return err
+	}
+	out.ratio("`/id` with tokens on, requests/s", outcomes[0].perSecond, "off", outcomes[1].perSecond, atLeast(0.95))
 	return nil
 }
