@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release into dist/: static binaries for Linux and macOS, a .deb for
-# each Linux architecture, and SHA256SUMS. docs/deploying.md describes them.
+# each Linux architecture, the clients' packages and SHA256SUMS.
+# docs/deploying.md describes them.
 #
 # Usage: scripts/release.sh [VERSION]    (default: the commit's tag, else its date and hash)
 set -euo pipefail
@@ -74,7 +75,11 @@ for os in linux darwin; do
 		[[ $os != linux ]] || package "$architecture" "$binary"
 	done
 done
-(cd "$dir/dist" && sha256sum firn_* >SHA256SUMS)
+for package_client in clients/*/package.sh; do
+	say "running $package_client"
+	"$package_client" "$dir/dist" "$number" >&2
+done
+(cd "$dir/dist" && sha256sum firn[-_]* >SHA256SUMS)
 
 rm -rf dist
 mv "$dir/dist" dist

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs every test, against real servers that the tests start on loopback, and
 # with the race detector where the product runs in the test's own process.
-# Installs the Debian packages that are missing first.
+# Then runs the clients' tests. Installs the packages that are missing first.
 #
 # Usage: scripts/test.sh [go test flags]    e.g. scripts/test.sh -run Rollback -v
 set -euo pipefail
@@ -38,4 +38,15 @@ go test -race -count=1 -timeout 15m "${in_process[@]}" "$@" || status=$?
 # A build with the race detector leaves out the direct socket, whose system calls it cannot follow.
 go test -count=1 ./server/internal/listen "$@" || status=$?
 go test -p 1 -count=1 -timeout 20m "${with_processes[@]}" "$@" || status=$?
+
+# Flags are for go test, so with any the other languages are left out.
+if (($# == 0)); then
+	dir=$(mktemp -d -t firn-test.XXXXXX)
+	trap 'rm -rf "$dir"' EXIT
+	export FIRN_BINARY=$dir/firn
+	go build -o "$FIRN_BINARY" ./cmd/firn
+	for test_client in clients/*/test.sh; do
+		"$test_client" || status=$?
+	done
+fi
 exit "$status"
