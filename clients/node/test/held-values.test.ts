@@ -4,10 +4,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { AnswerError, Client, type Counter, Layout } from "../src";
 import { fake } from "./fake-node";
-import { RealCluster, waitUntil } from "./real-node";
+import { onFirstUse, RealCluster, waitUntil } from "./real-node";
 
 const cluster = new RealCluster();
-const address = cluster.startNode().then((node) => node.address);
+const address = onFirstUse(async () => (await cluster.startNode()).address);
 
 async function inTurn(source: Counter, count: number): Promise<bigint[]> {
   const values = [];
@@ -35,7 +35,7 @@ test("the next batch is fetched ahead, and serves without a node", async (t) => 
 });
 
 test("no ID is older than the maximum age, even if no timer could run", async () => {
-  const client = new Client(await address, { prefetchMaxAgeMs: 50 });
+  const client = new Client(await address(), { prefetchMaxAgeMs: 50 });
   for (let i = 0; i < 3; i++) {
     await client.next();
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100); // blocks the event loop
@@ -46,7 +46,7 @@ test("no ID is older than the maximum age, even if no timer could run", async ()
 
 test("concurrent calls never get the same value", async () => {
   const tag = await cluster.createTag("concurrent", "--step", "10");
-  const [plain, ahead] = [new Client(await address), new Client(await address, { prefetchMaxAgeMs: 1000 })];
+  const [plain, ahead] = [new Client(await address()), new Client(await address(), { prefetchMaxAgeMs: 1000 })];
   for (const source of [plain, ahead, plain.counter(tag), plain.rangeCounter(tag)]) {
     const values = await Promise.all(Array.from({ length: 100 }, () => inTurn(source, 3)));
     assert.equal(new Set(values.flat()).size, 300);
@@ -56,7 +56,7 @@ test("concurrent calls never get the same value", async () => {
 test("ranges follow the tag's delta with no gap, also above 2^53", async () => {
   const start = 2n ** 60n + 1n;
   const tag = await cluster.createTag("odd", `--start=${start}`, "--step=10", "--delta=2", "--remainder=1");
-  const client = new Client(await address);
+  const client = new Client(await address());
   for (let i = 0n; i < 50n; i++) {
     assert.equal(await client.rangeCounter(tag).next(), start + 2n * i);
   }
@@ -64,7 +64,7 @@ test("ranges follow the tag's delta with no gap, also above 2^53", async () => {
 
 test("nothing of a strict tag is held", async () => {
   const tag = await cluster.createTag("invoices", "--strict");
-  const client = new Client(await address);
+  const client = new Client(await address());
   const [held, plain] = [client.rangeCounter(tag), client.counter(tag)];
   const values = [await held.next(), await plain.next(), await held.next(), ...(await held.take(2)), await held.next()];
   assert.deepEqual(values, [1n, 2n, 3n, 4n, 5n, 6n]);
@@ -81,7 +81,7 @@ test("a bad range is not used", async (t) => {
 });
 
 test("a closed client serves nothing", async () => {
-  const client = new Client(await address, { prefetchMaxAgeMs: 600_000 });
+  const client = new Client(await address(), { prefetchMaxAgeMs: 600_000 });
   const sources = [client, client.rangeCounter(await cluster.createTag("closed"))];
   await Promise.all(sources.map((source) => source.next()));
   const inFlight = client.take(1);

@@ -24,6 +24,12 @@ export function run(command: string, args: string[], options: { cwd?: string; en
   return promisify(execFile)(command, args, { timeout: 120_000, ...options });
 }
 
+/** Runs `start` when a test first needs its result, so that nothing is left running if all tests are filtered out. */
+export function onFirstUse<T>(start: () => Promise<T>): () => Promise<T> {
+  let result: Promise<T> | undefined;
+  return () => (result ??= start());
+}
+
 export interface RealNode {
   address: string;
   process: ChildProcess;

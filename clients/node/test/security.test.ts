@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { inspect } from "node:util";
 import { Client } from "../src";
-import { RealCluster, run } from "./real-node";
+import { onFirstUse, RealCluster, run } from "./real-node";
 
 const cluster = new RealCluster();
 
@@ -23,16 +23,16 @@ async function startSecureNode({ dir }: RealCluster) {
   return { url: `https://${address}`, token: secret.trim(), caFile: `${dir}/ca.pem` };
 }
 
-const secure = startSecureNode(cluster);
+const secure = onFirstUse(() => startSecureNode(cluster));
 
 test("a token and a private authority", async () => {
-  const { url, token, caFile } = await secure;
+  const { url, token, caFile } = await secure();
   const client = new Client(url, { token, caFile });
   assert.ok((await client.next()) < (await client.take(10_000))[0]);
 });
 
 test("a bad token gives one clear error", async () => {
-  const { url, caFile } = await secure;
+  const { url, caFile } = await secure();
   const client = new Client(url, { token: "wrong-secret", caFile, prefetchMaxAgeMs: 1000 });
   await assert.rejects(client.next(), (error: Error) => {
     assert.match(String(error), new RegExp(`^AnswerError: ${url}: 401 unauthorized`));
@@ -41,6 +41,6 @@ test("a bad token gives one clear error", async () => {
 });
 
 test("a certificate from an unknown authority is refused", async () => {
-  const { url, token } = await secure;
+  const { url, token } = await secure();
   await assert.rejects(new Client(url, { token }).next(), /UnavailableError: .*certificate/);
 });
