@@ -9,17 +9,14 @@
   <artifactId>firn-spring-boot-tests</artifactId>
   <packaging>pom</packaging>
 
-  <properties>
-    <maven.main.skip>true</maven.main.skip>
-  </properties>
-
-  <!-- Both run the tests in src, on the one build of the starter. -->
+  <!-- Both build and test the application in src, on the one build of the starter. -->
   <modules>
     <module>boot3</module>
     <module>boot4</module>
   </modules>
 
   <build>
+    <sourceDirectory>../src/main/java</sourceDirectory>
     <testSourceDirectory>../src/test/java</testSourceDirectory>
   </build>
 </project>

@@ -47,8 +47,26 @@ class CasesTest {
 
     @Test
     void everySectionIsTested() {
-        assertEquals(Set.of("about", "layouts", "windows", "errors", "batches", "retries"),
+        assertEquals(Set.of("about", "presets", "layouts", "windows", "errors", "batches", "retries"),
             cases.propertyStream().map(section -> section.getKey()).collect(Collectors.toSet()));
+    }
+
+    /** The client knows no names, but must issue in whichever preset a cluster has. */
+    @TestFactory
+    Stream<DynamicTest> presets() {
+        return each("presets", c -> {
+            long timeMs = c.get("epochMs").asLong() + c.get("unitMs").asLong();
+            ObjectNode fields = new ObjectMapper().createObjectNode().put("worker", 0).put("datacenter", 0)
+                .put("floorMs", timeMs).put("ceilingMs", timeMs + 1000).set("layout", c);
+            String list = c.get("fields").asText();
+            if (list.contains("worker")) {
+                int bitsBelowTime = Stream.of(list.split(",")).skip(1)
+                    .mapToInt(field -> Integer.parseInt(field.split(":")[1])).sum();
+                assertEquals(1L << bitsBelowTime, new Generator(lease(fields), 0, new ManualClock(timeMs)).next());
+            } else {
+                assertThrows(IllegalArgumentException.class, () -> lease(fields));
+            }
+        });
     }
 
     @TestFactory
