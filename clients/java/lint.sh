@@ -8,4 +8,4 @@ source maven.sh
 # Maven would not compile again what an install has built without these warnings.
 find . -type d -name target -prune -exec rm -r {} +
 maven --quiet --activate-profiles checks --non-recursive checkstyle:check
-maven --quiet --threads 2 --activate-profiles checks test-compile
+maven --threads 2 --activate-profiles checks test-compile # --quiet would hide the warnings

@@ -33,6 +33,10 @@
           <version>3.16.0</version>
         </plugin>
         <plugin>
+          <artifactId>maven-dependency-plugin</artifactId>
+          <version>3.11.0</version>
+        </plugin>
+        <plugin>
           <artifactId>maven-install-plugin</artifactId>
           <version>3.2.0</version>
         </plugin>
@@ -80,6 +84,7 @@
       <id>checks</id>
       <modules>
         <module>spring-boot-tests</module>
+        <module>benchmarks</module>
       </modules>
       <build>
         <plugins>
@@ -112,6 +117,17 @@
           </plugin>
         </plugins>
       </build>
+    </profile>
+    <!-- What bench.sh adds: JMH's annotation processor, and the class path in target/classpath. -->
+    <profile>
+      <id>bench</id>
+      <modules>
+        <module>benchmarks</module>
+      </modules>
+      <properties>
+        <maven.compiler.proc>full</maven.compiler.proc>
+        <mdep.outputFile>target/classpath</mdep.outputFile>
+      </properties>
     </profile>
   </profiles>
 </project>

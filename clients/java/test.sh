@@ -7,12 +7,5 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 # shellcheck source=clients/java/maven.sh
 source maven.sh
 
-if [[ -z ${FIRN_BINARY:-} ]]; then
-	require_go
-	build=$(mktemp -d -t firn-java.XXXXXX)
-	trap 'rm -r "$build"' EXIT
-	export FIRN_BINARY=$build/firn
-	go -C ../.. build -o "$FIRN_BINARY" ./cmd/firn
-fi
-
+require_firn
 maven --threads 2 --activate-profiles checks test "$@"
