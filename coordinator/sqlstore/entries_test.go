@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/firn-id/firn/pkg/once"
 )
 
@@ -67,5 +69,27 @@ func testRevokeDropsTheValue(t *testing.T, s *Store) {
 	var left []byte
 	if check(t, s.db.QueryRowContext(t.Context(), "SELECT data FROM firn_codes").Scan(&left)); len(left) != 0 {
 		t.Errorf("a revoked code still holds %q", left)
+	}
+}
+
+// testRepeatedClaimRacesARival has both read the same lapsed hold, which the repeat renews under its old token.
+func testRepeatedClaimRacesARival(t *testing.T, connect func() *Store) {
+	s, peer := connect(), connect()
+	_, err := peer.Claim(t.Context(), paidOrder, once.Claim{Token: "first", Hold: time.Millisecond, Retention: time.Hour})
+	check(t, err)
+	time.Sleep(5 * time.Millisecond)
+	var repeat, rival once.Entry
+	var racing errgroup.Group
+	check(t, s.transact(t.Context(), ledgerTables, writing, func(tx *transaction) error {
+		repeat, _ = bid(tx, paidOrder, once.Claim{Token: "first", Hold: time.Hour, Retention: time.Hour})
+		racing.Go(func() (err error) {
+			rival, err = peer.Claim(t.Context(), paidOrder, once.Claim{Token: "rival", Hold: time.Hour, Retention: time.Hour})
+			return err
+		})
+		time.Sleep(100 * time.Millisecond) // for the rival to read, and wait for the row
+		return nil
+	}))
+	if check(t, racing.Wait()); repeat.Token != "first" || rival.Token != "first" {
+		t.Errorf("the repeat sees the key held by %q, and its rival by %q", repeat.Token, rival.Token)
 	}
 }

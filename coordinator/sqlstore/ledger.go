@@ -76,10 +76,10 @@ func bid(t *transaction, key once.Key, claim once.Claim) (entry once.Entry, sett
 	case !entry.Finished && holdEndsMs > nowMs:
 		entry.Result, entry.HoldLeft = nil, time.Duration(holdEndsMs-nowMs)*time.Millisecond
 		return entry, true
-	default:
+	default: // a repeated claim renews the hold under the same token, so the token alone does not show a change
 		changed = t.exec("UPDATE firn_ledger SET token = ?, fingerprint = ?, is_finished = FALSE, hold_ends_ms = {now_ms} + ?, "+
-			"expires_ms = {now_ms} + ?, data = ? WHERE scope = ? AND name = ? AND token = ? AND is_finished = ?",
-			claim.Token, claim.Fingerprint, holdMs, keepMs, notNull(nil), key.Scope, name, entry.Token, entry.Finished)
+			"expires_ms = {now_ms} + ?, data = ? WHERE scope = ? AND name = ? AND token = ? AND is_finished = ? AND hold_ends_ms = ?",
+			claim.Token, claim.Fingerprint, holdMs, keepMs, notNull(nil), key.Scope, name, entry.Token, entry.Finished, holdEndsMs)
 	}
 	return once.Entry{Token: claim.Token, Fingerprint: claim.Fingerprint, HoldLeft: claim.Hold.Truncate(time.Millisecond)}, changed == 1
 }

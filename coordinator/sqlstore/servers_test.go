@@ -105,6 +105,7 @@ func testDialect(t *testing.T, fresh database) {
 	t.Run("ledger", func(t *testing.T) { storetest.RunLedger(t, storetest.As[once.Ledger](fresh)) })
 	t.Run("base", func(t *testing.T) { basetest.Run(t, fresh) })
 	t.Run("look-ups pass a writer", func(t *testing.T) { testLookUpsTakeNoLock(t, fresh(t)) })
+	t.Run("a repeated claim races a rival", func(t *testing.T) { testRepeatedClaimRacesARival(t, fresh(t)) })
 	t.Run("revoking", func(t *testing.T) { testRevokeDropsTheValue(t, fresh(t)()) })
 	t.Run("sweeping", func(t *testing.T) { testSweepDeletesRows(t, fresh(t)()) })
 	t.Run("racing first uses", func(t *testing.T) { testFirstUse(t, fresh(t)) })
