@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -48,7 +49,7 @@ func ReadPast(ctx context.Context, store Store) (Past, error) {
 // epoch to UntilMs. The same write releases it, so nodes may use it for later times.
 func (p Past) TakeWorker(ctx context.Context, store Store) (worker int64, err error) {
 	used := record{Holder: backfillLabel, Role: roleReleased, Token: randomToken(), ReservedUntilMs: p.UntilMs, Serial: p.UntilMs - pastLeadMs}.encode()
-	err = operate(ctx, store, func(ctx context.Context) error {
+	err = operate(ctx, store, fence.NeedPast, func(ctx context.Context) error {
 		return retryConflicts(func() (err error) {
 			worker, err = p.take(ctx, store, used)
 			return err

@@ -33,18 +33,18 @@ func ReserveWorkers(ctx context.Context, store Store, workers []int64) error {
 	if len(wanted) > maxFill {
 		return fmt.Errorf("%d workers: reserve at most %d", len(wanted), maxFill)
 	}
-	return operate(ctx, store, func(ctx context.Context) error {
+	return operate(ctx, store, fence.NeedGrant, func(ctx context.Context) error {
 		return retryConflicts(func() error { return reserve(ctx, store, maps.Clone(wanted)) })
 	})
 }
 
 // operate runs a command's writes to the records, unless the store is fenced.
-func operate(ctx context.Context, store Store, write func(context.Context) error) error {
+func operate(ctx context.Context, store Store, need fence.Need, write func(context.Context) error) error {
 	fenced, ok := store.(fence.Store)
 	if !ok {
 		return write(ctx)
 	}
-	err := fence.NewOperator(fenced).Do(ctx, fence.NeedGrant, write)
+	err := fence.NewOperator(fenced).Do(ctx, need, write)
 	if refusal, ok := errors.AsType[*fence.FencedError](err); ok {
 		return unavailable(CodeStoreFenced, "%s", refusal.Message)
 	}

@@ -82,20 +82,22 @@ func (o *Operator) alarm(reason string) alarm {
 func (o *Operator) permit(ctx context.Context, need Need) (State, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.last != nil && !o.last.refuses(need) && (o.last.Exists() || need != NeedGrant) {
+	if o.last != nil && !o.last.refuses(need) && (o.last.Exists() || need < NeedGrant) {
 		return *o.last, nil
 	}
 	s, err := o.read(ctx)
-	if err == nil && !s.Exists() && need == NeedGrant {
+	if err == nil && !s.Exists() && need >= NeedGrant {
 		s.Store, s.Incarnation = o.NewID(), s.present
 		s, err = s.write(ctx, o.Store)
 	}
 	switch {
 	case err != nil:
 		return State{}, err
-	case s.replaced() && need == NeedGrant:
+	case s.replaced() && need >= NeedGrant:
 		return State{}, &FencedError{Store: o.Address,
 			Message: "the store's server or data was replaced and may have lost writes; start the nodes, or see the store's status"}
+	case need == NeedPast && s.Phase == Open && s.WorkersFenced:
+		return State{}, &FencedError{Store: o.Address, Message: "no node has run since the store was recovered; start the nodes, and wait until they serve"}
 	case s.refuses(need):
 		holders, err := readHolders(ctx, o.Store)
 		if err != nil {

@@ -36,11 +36,13 @@ const (
 	NeedWorker
 	// NeedGrant reserves a range, claims a key or creates something.
 	NeedGrant
+	// NeedPast takes all the past of a worker, which no floor protects. It needs what both of the above do.
+	NeedPast
 )
 
 // refuses reports whether the state forbids a kind of write.
 func (s State) refuses(need Need) bool {
-	return s.Phase == Moved || need == NeedGrant && s.Phase != Open || need == NeedWorker && s.WorkersFenced
+	return s.Phase == Moved || need >= NeedGrant && s.Phase != Open || (need == NeedWorker || need == NeedPast) && s.WorkersFenced
 }
 
 // Gate lets writes through to a store unless it is fenced. It is a *Watch or an *Operator.
