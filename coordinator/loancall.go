@@ -159,6 +159,8 @@ func (c loanCall) end(ctx context.Context, worker int64, token string, markMs in
 		return ErrStaleLoan
 	case r.Role == roleReleased:
 		return nil
+	case markMs > r.ReservedUntilMs: // the store has lost a renewal, and a fence makes up for that only on a held record
+		return nil
 	}
 	r.Role, r.ReservedUntilMs = roleReleased, min(max(markMs, c.storeMs, r.FromMs), r.ReservedUntilMs)
 	entry.Data = r.encode()

@@ -126,8 +126,9 @@ func (n *Node) checkInherited(ctx context.Context, old *journal) error {
 // the store to be behind it tells the watch and returns errBehind.
 func (n *Node) look(ctx context.Context, read func() (Snapshot, error)) (Snapshot, error) {
 	m := memory{versions: map[string]int64{}}
+	var wasLost bool // a read that began before the loss was found, as a request's may have, does not undo it
 	n.locked(func() {
-		m.cluster, m.nextWorker = n.cluster, n.nextWorker
+		m.cluster, m.nextWorker, wasLost = n.cluster, n.nextWorker, n.lost != ""
 		for _, h := range n.held {
 			m.versions[h.key] = h.version
 		}
@@ -144,7 +145,7 @@ func (n *Node) look(ctx context.Context, read func() (Snapshot, error)) (Snapsho
 	if lost != "" {
 		return Snapshot{}, n.loseCluster(m.cluster.ID, lost)
 	}
-	if n.lost != "" && n.halted.Code == CodeClusterLost {
+	if wasLost && n.lost != "" && n.halted.Code == CodeClusterLost {
 		n.log.Warn().Msg("the cluster is back in the store")
 		n.lost, n.halted = "", nil
 	}

@@ -31,7 +31,7 @@ type Collision struct {
 func (l leases) Reclaim(ctx context.Context, generation int64, noted []fence.Claim) (found fence.Reclaimed, err error) {
 	n := l.Node
 	var idle bool
-	if n.locked(func() { n.generation, idle = generation, len(n.held)+len(noted) == 0 }); idle && n.nextWorker == 0 {
+	if n.locked(func() { n.generation, idle = generation, len(n.held)+len(noted) == 0 && n.nextWorker == 0 }); idle {
 		return found, nil
 	}
 	// The write also makes sure that the list is current.
@@ -250,6 +250,9 @@ func (n *Node) extendUnsigned(ctx context.Context, s fence.State, unsigned []str
 		r, author := parseRecord(entry.Data)
 		// A lease that had lapsed may have been renewed all the same, if its holder was still running.
 		mayRun := r.ReservedUntilMs > s.KeptUntilMs() || slices.Contains(unsigned, r.Holder)
+		if r.isLent() && len(unsigned) > 0 { // a renewal that was sent in time may have landed after the loan lapsed
+			mayRun = r.ReservedUntilMs+s.ReachMs > s.KeptUntilMs()
+		}
 		if author != byFirn || r.Role == roleReleased || r.Generation >= s.Generation || !mayRun {
 			continue
 		}

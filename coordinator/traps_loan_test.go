@@ -172,3 +172,62 @@ func TestTrapLapsedLoanIsRenewedAfterALoss(t *testing.T) {
 	_ = s.request(first, first.renew, p)
 	drain(append(others, first)...)
 }
+
+// The store has lost a renewal, so the borrower's mark lies beyond the ceiling that it shows.
+func TestTrapLoanEndsBeyondALostRenewal(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	a := s.borrower(p)
+	replica := s.store.backup()
+	for range 4 {
+		s.run(5 * time.Second)
+		_ = s.request(a, a.renew, q)
+	}
+	q.kill()
+	s.store.failOver(replica)
+	s.run(3 * time.Second)
+	drain(a)
+	_ = s.request(a, a.giveBack, p)
+	s.run(20 * time.Second)
+	drain(s.borrowAll(p)...)
+}
+
+// A renewal lands after its loan has lapsed, and the store's history ends in between.
+func TestTrapLateRenewalOfALoanIsLost(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	a := s.borrower(p)
+	s.run(14 * time.Second)
+	q.intercept = func(entries []Entry) fate {
+		if entries[0].Worker == a.loan.Worker {
+			return fate{lateBy: 4 * time.Second}
+		}
+		return fate{}
+	}
+	_ = s.request(a, a.renew, q)
+	q.intercept = nil
+	s.await("the loan to lapse", func() bool { return s.trueMs() > a.loan.CeilingMs+1500 })
+	replica := s.store.backup()
+	for range 5 {
+		s.run(5 * time.Second)
+		if err := s.request(a, a.renew, q); err != nil {
+			t.Fatal(err)
+		}
+	}
+	q.kill()
+	s.store.failOver(replica)
+	s.run(20 * time.Second)
+	drain(append(s.borrowAll(p), a)...)
+}
+
+func TestARequestsOldReadDoesNotBringALostClusterBack(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p := s.start(s.host("a", noSpares))
+	_, _ = p.node.look(t.Context(), func() (Snapshot, error) {
+		p.node.locked(func() { _ = p.node.loseCluster(p.node.cluster.ID, "the heartbeat found it gone meanwhile") })
+		return s.store.current(), nil
+	})
+	if refusal := p.node.refusal(); refusal == nil || refusal.Code != CodeClusterLost {
+		t.Errorf("got %v", refusal)
+	}
+}

@@ -135,6 +135,10 @@ mutant "a loan's reserve for an unsigned node" TrapLoanWasRenewedByANodeThatNeve
 	'found.Missed = true' 'found.Missed, r.Generation = true, n.generation'
 mutant "the end of a loan that has lapsed" TrapLapsedLoanIsRenewedAfterALoss coordinator/loancall.go \
 	' && r.LentUntilMs > c.storeMs' ''
+mutant "keeping a loan whose mark is beyond its record" TrapLoanEndsBeyondALostRenewal coordinator/loancall.go \
+	'markMs > r.ReservedUntilMs' 'false'
+mutant "the reserve of a loan that had just lapsed" TrapLateRenewalOfALoanIsLost coordinator/reclaim.go \
+	'r.ReservedUntilMs+s.ReachMs' 'r.ReservedUntilMs'
 
 for (( ; running > 0; running--)); do
 	wait -n
