@@ -70,7 +70,8 @@ func reserve(ctx context.Context, store Store, missing map[int64]bool) error {
 			if err := checkUnheld(entry.Worker, r, min(storeMs, time.Now().UnixMilli())); err != nil {
 				return err
 			}
-			entry.Data = record{Role: roleReserved, TimestampMs: r.TimestampMs, ReservedUntilMs: r.ReservedUntilMs, Serial: r.Serial}.encode()
+			// Without its token the record would look never taken, and so lost to a node that once had it.
+			entry.Data = record{Role: roleReserved, TimestampMs: r.TimestampMs, ReservedUntilMs: r.ReservedUntilMs, Token: r.Token, Serial: r.Serial}.encode()
 			changes = append(changes, entry)
 		}
 		delete(missing, entry.Worker)

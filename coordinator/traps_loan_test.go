@@ -231,3 +231,27 @@ func TestARequestsOldReadDoesNotBringALostClusterBack(t *testing.T) {
 		t.Errorf("got %v", refusal)
 	}
 }
+
+func TestAWorkerThatWasReservedAndHandedBackDoesNotLookLost(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p := s.start(s.host("a", noSpares))
+	a := s.borrower(p)
+	worker := a.loan.Worker
+	err := errors.Join(s.request(a, a.giveBack, p), s.request(a, func(p *process) error {
+		_, err := a.ask(p, func(n *Node) (Loan, error) {
+			err := reserve(t.Context(), n.store, map[int64]bool{worker: true})
+			if err == nil {
+				_, err = ReleaseForeign(t.Context(), n.store, worker, 0)
+			}
+			return Loan{}, err
+		})
+		return err
+	}, p))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.store.replaceServer()
+	if took := s.awaitLift(); took > 2*time.Second {
+		t.Errorf("a switchover that lost nothing was fenced for %s", took)
+	}
+}
