@@ -1,10 +1,12 @@
 // Reading the parts of an ID, with no call to a node.
 
+import { PRESETS } from "./presets";
+
 const YEAR_10000_MS = 253402300800000; // ends every layout
 
 /** The defaults are firn's. The `layout` of a node's /status can be passed as it is. */
 export interface LayoutOptions {
-  /** From the highest bits to the lowest, such as "time:41,worker:10,seq:12". */
+  /** A preset's name, such as "twitter"; or from the highest bits to the lowest, such as "time:41,worker:10,seq:12". */
   fields?: string;
   epochMs?: number;
   unitMs?: number;
@@ -26,7 +28,10 @@ export class Layout {
   readonly #epochMs: number;
   readonly #unitMs: number;
 
-  constructor({ fields = "time:41,worker:10,seq:12", epochMs = 1577808000000, unitMs = 1 }: LayoutOptions = {}) {
+  constructor(options: LayoutOptions = {}) {
+    const spec = options.fields ?? "default";
+    const [fields, usualEpochMs, usualUnitMs] = PRESETS.get(spec) ?? [spec, 1577808000000, 1];
+    const { epochMs = usualEpochMs, unitMs = usualUnitMs } = options;
     if (!Number.isInteger(epochMs) || !Number.isInteger(unitMs) || epochMs < 0 || unitMs < 1 || unitMs > 1000) {
       throw new RangeError("want a whole epochMs of 0 or more, and a whole unitMs from 1 to 1000");
     }
@@ -44,7 +49,7 @@ export class Layout {
       throw new RangeError(`"${id}" is not an ID`);
     }
     let rest = BigInt(id);
-    const values: Record<string, number> = { datacenter: 0 };
+    const values: Record<string, number> = { datacenter: 0, worker: 0 };
     for (const [name, bits] of this.#widths) {
       values[name] = Number(BigInt.asUintN(bits, rest));
       rest >>= BigInt(bits);
@@ -63,9 +68,9 @@ function parseFields(fields: string): [name: string, bits: number][] {
     const pairs = fields.split(",").map((field) => field.split(":"));
     const widths = new Map(pairs.map(([name, bits]) => [name, Number(bits)]));
     const total = [...widths.values()].reduce((sum, bits) => sum + bits);
-    if (widths.size === pairs.length && widths.has("worker") && widths.has("seq") && total <= 64) {
+    if (widths.size === pairs.length && widths.has("seq") && total <= 64) {
       return [...widths];
     }
   }
-  throw new RangeError(`fields "${fields}": want up to 64 bits, such as time:41,worker:10,seq:12`);
+  throw new RangeError(`fields "${fields}": want a preset, or up to 64 bits such as time:41,worker:10,seq:12`);
 }

@@ -19,6 +19,13 @@ for (const { layout, id, timeMs, datacenter, worker, sequence } of cases.layouts
   });
 }
 
+for (const { name, ...spelled } of cases.presets) {
+  test(`presets: ${name}`, () => {
+    const id = 0x123456789abcdn;
+    assert.deepEqual(new Layout({ fields: name }).decode(id), new Layout(spelled).decode(id));
+  });
+}
+
 for (const { name, status, body, retryAfter, code, retryAfterMs, retried } of cases.errors) {
   test(`errors: ${name}`, async (t) => {
     const expected = { name: "AnswerError", status, code, retryAfterMs };

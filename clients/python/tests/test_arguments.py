@@ -37,7 +37,7 @@ def test_bad_tags_and_counts_are_refused(fake):
 
 
 def test_bad_layouts_and_ids_are_refused():
-    for fields in ["default", "time:41,seq:12", "time:41,worker:5,worker:5,seq:12", "time:50,worker:10,seq:12"]:
+    for fields in ["unknown", "time:41,worker:10", "time:41,worker:5,worker:5,seq:12", "time:50,worker:10,seq:12"]:
         with pytest.raises(ValueError, match="fields"):
             firn.Layout(fields)
     for bad in [-1, 2**63, "1_0", "", 1e18]:

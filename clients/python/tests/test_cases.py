@@ -26,6 +26,12 @@ def test_layouts(case):
     assert layout.decode(int(case["id"])) == parts
 
 
+@each("presets")
+def test_presets(case):
+    spelled = firn.Layout(case["fields"], epoch_ms=case["epochMs"], unit_ms=case["unitMs"])
+    assert firn.Layout(case["name"]).decode(0x123456789ABCD) == spelled.decode(0x123456789ABCD)
+
+
 @each("errors")
 def test_errors(case, fake):
     error = _routes.parse_error("node", Answer(case["status"], case["retryAfter"], case["body"].encode()))

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
+from ._presets import PRESETS
+
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _YEAR_10000_MS = 253402300800000  # ends every layout
 
@@ -21,9 +23,11 @@ class Parts:
 class Layout:
     """Which bits of an ID hold what. The defaults are firn's; a node's /status shows its cluster's."""
 
-    def __init__(
-        self, fields: str = "time:41,worker:10,seq:12", *, epoch_ms: int = 1577808000000, unit_ms: int = 1
-    ) -> None:
+    def __init__(self, fields: str = "default", *, epoch_ms: int | None = None, unit_ms: int | None = None) -> None:
+        """Take a preset's name, such as "twitter", or a list of fields, which has the default epoch and unit."""
+        fields, usual_epoch_ms, usual_unit_ms = PRESETS.get(fields, (fields, *PRESETS["default"][1:]))
+        epoch_ms = usual_epoch_ms if epoch_ms is None else epoch_ms
+        unit_ms = usual_unit_ms if unit_ms is None else unit_ms
         if epoch_ms < 0 or not 1 <= unit_ms <= 1000:
             raise ValueError("want an epoch_ms of 0 or more, and a unit_ms from 1 to 1000")
         self._widths = _parse_fields(fields)
@@ -41,7 +45,7 @@ class Layout:
         if rest or time_ms >= _YEAR_10000_MS:
             raise ValueError(f"{id} is too great for this layout")
         time = _UNIX_EPOCH + timedelta(milliseconds=time_ms)
-        return Parts(time, values.get("datacenter", 0), values["worker"], values["seq"])
+        return Parts(time, values.get("datacenter", 0), values.get("worker", 0), values["seq"])
 
 
 def _parse_fields(fields: str) -> dict[str, int]:
@@ -49,6 +53,6 @@ def _parse_fields(fields: str) -> dict[str, int]:
     if re.fullmatch("time:[0-9]+(,(datacenter|worker|seq):[0-9]+)+", fields):
         pairs = [field.split(":") for field in fields.split(",")]
         widths = {name: int(bits) for name, bits in pairs}
-        if len(widths) == len(pairs) and "worker" in widths and "seq" in widths and sum(widths.values()) <= 64:
+        if len(widths) == len(pairs) and "seq" in widths and sum(widths.values()) <= 64:
             return widths
-    raise ValueError(f"fields {fields!r}: want up to 64 bits, such as time:41,worker:10,seq:12")
+    raise ValueError(f"fields {fields!r}: want a preset, or up to 64 bits such as time:41,worker:10,seq:12")
