@@ -27,7 +27,7 @@ test("bad tags and counts are refused", async (t) => {
 });
 
 test("bad layouts and IDs are refused", () => {
-  for (const fields of ["unknown", "time:41,worker:10", "time:41,worker:5,worker:5,seq:12", "time:50,worker:10,seq:12"]) {
+  for (const fields of ["other", "time:41,worker:9", "time:41,worker:5,worker:5,seq:12", "time:50,worker:10,seq:12"]) {
     assert.throws(() => new Layout({ fields }), /RangeError: fields/);
   }
   for (const id of [-1n, 2n ** 63n, "0x10", ""]) {
