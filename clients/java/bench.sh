@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures the client beside CosId with JMH, in about ten minutes.
+# Measures the client beside CosId with JMH, in about five minutes.
 #
 # Usage: clients/java/bench.sh [JMH flags]    e.g. clients/java/bench.sh -prof gc OneThread.idFirn
 set -euo pipefail
