@@ -1,11 +1,15 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/firn-id/firn/pkg/segment"
@@ -58,45 +62,100 @@ func (s *Store) TagNames(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
+type updateCall struct {
+	name   string
+	update func(segment.Tag) (next int64, err error)
+	err    error // the result
+}
+
 // UpdateTag implements [segment.Source]. It holds the row lock that Leaf's UPDATE takes, so that
 // the two can share a tag.
 func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (next int64, err error)) error {
-	if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
+	if name == "" || !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
 		return segment.ErrUnknownTag // no column holds it, and PostgreSQL refuses to look
 	}
-	return s.transactAttached(ctx, counterTables, writing, func(t *transaction) error {
-		tag, found := lockTag(t, name)
-		if !found {
-			return refusal{segment.ErrUnknownTag}
+	// A shared transaction may outlast this call, and must not run update after it.
+	var inUse sync.Mutex
+	returned := false
+	defer func() {
+		inUse.Lock()
+		defer inUse.Unlock()
+		returned = true
+	}()
+	call, err := s.queues.updates.Do(ctx, updateCall{name: name, update: func(tag segment.Tag) (int64, error) {
+		inUse.Lock()
+		defer inUse.Unlock()
+		if returned {
+			return 0, context.Canceled
 		}
-		next, err := update(tag)
-		if err != nil {
-			return refusal{err}
-		}
-		if next == tag.Next {
-			return nil
-		}
-		const advance = "UPDATE leaf_alloc SET max_id = ?, update_time = CURRENT_TIMESTAMP WHERE biz_tag = ? AND max_id = ?"
-		if t.exec(advance, next, name, tag.Next) != 1 {
-			return errors.New("a locked row of leaf_alloc changed; the table needs row locks (InnoDB) and a unique biz_tag")
-		}
-		// Outside its strict mode, MySQL clips a number that is too large for its column.
-		if stored, _ := t.number("SELECT max_id FROM leaf_alloc WHERE biz_tag = ?", name); stored != next {
-			return fmt.Errorf("leaf_alloc stored %d for %d; max_id must be a BIGINT", stored, next)
-		}
-		return nil
-	})
+		return update(tag)
+	}})
+	return cmp.Or(err, call.err)
 }
 
-func lockTag(t *transaction, name string) (tag segment.Tag, found bool) {
-	tag.Delta = 1
-	t.each(func(rows *sql.Rows) error { return rows.Scan(&tag.Name, &tag.Next, &tag.Step) },
-		"SELECT biz_tag, max_id, step FROM leaf_alloc WHERE biz_tag = ? {lock}", name)
-	// MySQL also matches other cases, accents and trailing spaces.
-	if name == "" || tag.Name != name {
-		return tag, false
+func updateAll(t *transaction, calls []*updateCall) error {
+	var names []string
+	for _, c := range calls {
+		names = append(names, c.name)
 	}
-	t.each(func(rows *sql.Rows) error { return rows.Scan(&tag.Delta, &tag.Remainder, &tag.Strict) },
-		"SELECT delta, remainder, is_strict FROM firn_tags WHERE name = ?", name)
-	return tag, t.err == nil
+	before := lockTags(t, slices.Compact(slices.Sorted(slices.Values(names))))
+	tags, moved := maps.Clone(before), map[string]int64{}
+	for _, c := range calls {
+		tag, found := tags[c.name]
+		if c.err = segment.ErrUnknownTag; !found || t.err != nil {
+			continue
+		}
+		var next int64
+		if next, c.err = c.update(tag); c.err == nil && next != tag.Next {
+			tag.Next, moved[c.name] = next, next
+			tags[c.name] = tag
+		}
+	}
+	return storeNexts(t, before, moved)
+}
+
+// lockTags returns the tags by their own names. MySQL also matches other cases, accents and trailing spaces.
+func lockTags(t *transaction, names []string) map[string]segment.Tag {
+	tags, list := map[string]segment.Tag{}, " IN ("+listOf("?", len(names))+")"
+	t.each(func(rows *sql.Rows) error {
+		tag := segment.Tag{Delta: 1}
+		err := rows.Scan(&tag.Name, &tag.Next, &tag.Step)
+		tags[tag.Name] = tag
+		return err
+	}, "SELECT biz_tag, max_id, step FROM leaf_alloc WHERE biz_tag"+list+" ORDER BY biz_tag {lock}", withList(names)...)
+	t.each(func(rows *sql.Rows) error {
+		var own segment.Tag
+		err := rows.Scan(&own.Name, &own.Delta, &own.Remainder, &own.Strict)
+		if tag, found := tags[own.Name]; found {
+			own.Next, own.Step = tag.Next, tag.Step
+			tags[own.Name] = own
+		}
+		return err
+	}, "SELECT name, delta, remainder, is_strict FROM firn_tags WHERE name"+list, withList(names)...)
+	return tags
+}
+
+// storeNexts moves locked tags on.
+func storeNexts(t *transaction, before map[string]segment.Tag, nexts map[string]int64) error {
+	if len(nexts) == 0 {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(nexts))
+	var to, from []any
+	for _, name := range names {
+		to, from = append(to, name, nexts[name]), append(from, name, before[name].Next)
+	}
+	byName, where := "CASE biz_tag"+strings.Repeat(" WHEN ? THEN ?", len(names))+" ELSE max_id END", " WHERE biz_tag IN ("+listOf("?", len(names))+")"
+	if t.exec("UPDATE leaf_alloc SET max_id = "+byName+", update_time = CURRENT_TIMESTAMP"+where+" AND max_id = "+byName,
+		slices.Concat(to, withList(names), from)...) != int64(len(names)) {
+		return errors.New("a locked row of leaf_alloc changed; the table needs row locks (InnoDB) and a unique biz_tag")
+	}
+	// Outside its strict mode, MySQL clips a number that is too large for its column.
+	if t.dialect != mysqlDialect {
+		return nil
+	}
+	if stored, _ := t.number("SELECT COUNT(*) FROM leaf_alloc"+where+" AND max_id = "+byName, slices.Concat(withList(names), to)...); stored != int64(len(names)) {
+		return errors.New("leaf_alloc stored another number than it was given; max_id must be a BIGINT")
+	}
+	return nil
 }

@@ -81,7 +81,9 @@ func testRepeatedClaimRacesARival(t *testing.T, connect func() *Store) {
 	var repeat, rival once.Entry
 	var racing errgroup.Group
 	check(t, s.transact(t.Context(), ledgerTables, writing, func(tx *transaction) error {
-		repeat, _ = bid(tx, paidOrder, once.Claim{Token: "first", Hold: time.Hour, Retention: time.Hour})
+		call := claimCall{key: paidOrder, claim: once.Claim{Token: "first", Hold: time.Hour, Retention: time.Hour}}
+		check(t, claimAll(tx, []*claimCall{&call}))
+		repeat = call.entry
 		racing.Go(func() (err error) {
 			rival, err = peer.Claim(t.Context(), paidOrder, once.Claim{Token: "rival", Hold: time.Hour, Retention: time.Hour})
 			return err

@@ -3,10 +3,8 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/firn-id/firn/pkg/once"
 )
@@ -26,79 +24,10 @@ const (
 	// rewriteEntry takes a scope and a name.
 	rewriteEntry = "UPDATE firn_ledger SET token = token WHERE scope = ? AND name = ?"
 
-	// maxBids bounds a claim, which bids again only if a rival both won the key and lost it meanwhile.
-	maxBids       = 200
 	ledgerPageLen = 500
 )
 
 var _ once.Ledger = (*Store)(nil)
-
-// Claim implements [once.Ledger]. On a server, a key that is held or finished is read without a lock.
-func (s *Store) Claim(ctx context.Context, key once.Key, claim once.Claim) (entry once.Entry, err error) {
-	err = s.transactAttached(ctx, ledgerTables, writing, func(t *transaction) error {
-		for range maxBids {
-			var settled bool
-			if entry, settled = bid(t, key, claim); settled || t.err != nil {
-				return nil
-			}
-		}
-		return fmt.Errorf("lost %d races in a row for a key of scope %s: too many callers claim and give it up at once", maxBids, key.Scope)
-	})
-	if err != nil {
-		return once.Entry{}, err
-	}
-	return entry, nil
-}
-
-// bid is not settled if a rival wrote between its read and its write.
-func bid(t *transaction, key once.Key, claim once.Claim) (entry once.Entry, settled bool) {
-	name := []byte(key.Name)
-	var holdEndsMs, expiresMs, nowMs int64
-	found := t.row(func(rows *sql.Rows) error {
-		return rows.Scan(&entry.Token, &entry.Fingerprint, &entry.Finished, &entry.Result, &holdEndsMs, &expiresMs, &nowMs)
-	}, "SELECT token, fingerprint, is_finished, data, hold_ends_ms, expires_ms, {now_ms} FROM firn_ledger WHERE scope = ? AND name = ?",
-		key.Scope, name)
-
-	nowMs = trustedMs(t, nowMs)
-	if found && entry.Token == claim.Token {
-		t.rewrite(rewriteEntry, key.Scope, name)
-	}
-
-	holdMs, keepMs := claim.Hold.Milliseconds(), (claim.Hold + claim.Retention).Milliseconds()
-	var changed int64
-	switch {
-	case !found:
-		changed = t.exec("INSERT INTO firn_ledger (scope, name, token, fingerprint, is_finished, hold_ends_ms, expires_ms, data) "+
-			"VALUES (?, ?, ?, ?, FALSE, {now_ms} + ?, {now_ms} + ?, ?) {if_new}",
-			key.Scope, name, claim.Token, claim.Fingerprint, holdMs, keepMs, notNull(nil))
-	case entry.Finished && expiresMs > nowMs:
-		return entry, true
-	case !entry.Finished && holdEndsMs > nowMs:
-		entry.Result, entry.HoldLeft = nil, time.Duration(holdEndsMs-nowMs)*time.Millisecond
-		return entry, true
-	default: // a repeated claim renews the hold under the same token, so the token alone does not show a change
-		changed = t.exec("UPDATE firn_ledger SET token = ?, fingerprint = ?, is_finished = FALSE, hold_ends_ms = {now_ms} + ?, "+
-			"expires_ms = {now_ms} + ?, data = ? WHERE scope = ? AND name = ? AND token = ? AND is_finished = ? AND hold_ends_ms = ?",
-			claim.Token, claim.Fingerprint, holdMs, keepMs, notNull(nil), key.Scope, name, entry.Token, entry.Finished, holdEndsMs)
-	}
-	return once.Entry{Token: claim.Token, Fingerprint: claim.Fingerprint, HoldLeft: claim.Hold.Truncate(time.Millisecond)}, changed == 1
-}
-
-// Finish implements [once.Ledger].
-func (s *Store) Finish(ctx context.Context, key once.Key, token string, result []byte, retention time.Duration) error {
-	return s.transactAttached(ctx, ledgerTables, writing, func(t *transaction) error {
-		const finish = "UPDATE firn_ledger SET is_finished = TRUE, data = ?, expires_ms = {now_ms} + ?" + whereHeld
-		if t.exec(finish, notNull(result), retention.Milliseconds(), key.Scope, []byte(key.Name), token) == 1 {
-			return nil
-		}
-		const finished = "SELECT 1 FROM firn_ledger" + whereRetained + " AND token = ? AND is_finished"
-		if _, found := t.number(finished, key.Scope, []byte(key.Name), token); !found {
-			return refusal{once.ErrStaleToken}
-		}
-		t.rewrite(rewriteEntry, key.Scope, []byte(key.Name))
-		return nil
-	})
-}
 
 // Abandon implements [once.Ledger].
 func (s *Store) Abandon(ctx context.Context, key once.Key, token string) error {

@@ -62,5 +62,6 @@ func openServer(address string, tlsConfig *tls.Config) (*Store, error) {
 
 func serverStore(db *sql.DB, d *dialect, address url.URL) *Store {
 	address.Host = strings.ToLower(address.Host)
-	return &Store{db: db, dialect: d, address: address.String(), enginesChecked: new(sync.Map)}
+	store := &Store{db: db, dialect: d, address: address.String(), enginesChecked: new(sync.Map)}
+	return store.openQueues()
 }

@@ -75,6 +75,7 @@ func testServer(t *testing.T, server *storetest.Database, newURL func(testing.TB
 		address := newURL(t)
 		return func() *Store { return openURL(t, address) }
 	})
+	t.Run("a locked tag holds up no other", func(t *testing.T) { testLockedTag(t, newURL(t)) })
 	t.Run("rights", func(t *testing.T) { testRights(t, newURL(t)) })
 	t.Run("a stalled node loses its lock", stalled)
 	t.Run("outages", func(t *testing.T) { testOutages(t, server, newURL(t)) })
@@ -106,6 +107,7 @@ func testDialect(t *testing.T, fresh database) {
 	t.Run("base", func(t *testing.T) { basetest.Run(t, fresh) })
 	t.Run("look-ups pass a writer", func(t *testing.T) { testLookUpsTakeNoLock(t, fresh(t)) })
 	t.Run("a repeated claim races a rival", func(t *testing.T) { testRepeatedClaimRacesARival(t, fresh(t)) })
+	t.Run("shared trips", func(t *testing.T) { testSharedTrips(t, fresh(t)()) })
 	t.Run("revoking", func(t *testing.T) { testRevokeDropsTheValue(t, fresh(t)()) })
 	t.Run("sweeping", func(t *testing.T) { testSweepDeletesRows(t, fresh(t)()) })
 	t.Run("racing first uses", func(t *testing.T) { testFirstUse(t, fresh(t)) })

@@ -65,7 +65,7 @@ func openSQLite(path string) (*Store, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	store.address = "sqlite://" + filepath.ToSlash(file.path)
-	return store, nil
+	return store.openQueues(), nil
 }
 
 var sqliteDialect = &dialect{

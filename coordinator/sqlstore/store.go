@@ -34,6 +34,7 @@ type Store struct {
 	dialect *dialect
 	file    *sqliteFile // nil for a database server
 	address string
+	queues  *queues
 	probe   atomic.Pointer[incarnationProbe]
 	// enginesChecked has the time when each of MySQL's tables, by name, was last seen to have transactions.
 	enginesChecked *sync.Map

@@ -38,6 +38,21 @@ type transaction struct {
 	dialect *dialect
 	access  access
 	err     error
+	// patience, unless 0, bounds each statement. gaveUp is set if one has outlasted it.
+	patience time.Duration
+	gaveUp   bool
+}
+
+// statementContext returns the context for one statement, and a function to call when that has ended.
+func (t *transaction) statementContext() (_ context.Context, end func()) {
+	if t.patience == 0 {
+		return t.ctx, func() {}
+	}
+	ctx, cancel := context.WithTimeout(t.ctx, t.patience)
+	return ctx, func() {
+		t.gaveUp = t.err != nil && ctx.Err() != nil
+		cancel()
+	}
 }
 
 // exec returns the number of rows changed.
@@ -45,8 +60,10 @@ func (t *transaction) exec(query string, args ...any) (changed int64) {
 	if t.err != nil {
 		return 0
 	}
+	ctx, end := t.statementContext()
+	defer end()
 	var result sql.Result
-	if result, t.err = t.conn.ExecContext(t.ctx, t.dialect.spell(query), args...); t.err == nil {
+	if result, t.err = t.conn.ExecContext(ctx, t.dialect.spell(query), args...); t.err == nil {
 		changed, t.err = result.RowsAffected()
 	}
 	return changed
@@ -57,7 +74,9 @@ func (t *transaction) each(scan func(*sql.Rows) error, query string, args ...any
 	if t.err != nil {
 		return
 	}
-	rows, err := t.conn.QueryContext(t.ctx, t.dialect.spell(query), args...)
+	ctx, end := t.statementContext()
+	defer end()
+	rows, err := t.conn.QueryContext(ctx, t.dialect.spell(query), args...)
 	if err != nil {
 		t.err = err
 		return

@@ -1,6 +1,8 @@
 package sqlstore
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -27,25 +29,47 @@ func endOfCode(t *transaction, ttl time.Duration) (endsMs int64) {
 	return clock(t) + ttl.Milliseconds()
 }
 
+type putCall struct {
+	space   string
+	numbers []int64
+	value   []byte
+	ttl     time.Duration
+}
+
 // PutCodes implements [shortcode.Vault].
 func (s *Store) PutCodes(ctx context.Context, space string, numbers []int64, value []byte, ttl time.Duration) error {
-	// Rows that are locked in one order cannot deadlock.
-	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
-	return s.transactAttached(ctx, vaultTables, writing, func(t *transaction) error {
-		endsMs := endOfCode(t, ttl)
-		for batch := range slices.Chunk(numbers, maxListed) {
-			var args []any
-			for _, number := range batch {
-				args = append(args, space, number, endsMs, notNull(value))
-			}
-			const insert = "INSERT INTO firn_codes (space, number, ends_ms, is_revoked, data) VALUES "
-			if t.exec(insert+listOf("(?, ?, ?, FALSE, ?)", len(batch))+" {if_new}", args...) != int64(len(batch)) {
-				return remedy.Attach(fmt.Errorf("a new code of space %s is stored already, so its counter went back; advance the tag %s%[1]s",
-					space, shortcode.CounterPrefix), remedy.AdvanceTag, shortcode.CounterPrefix+space)
-			}
+	call := putCall{space, slices.Compact(slices.Sorted(slices.Values(numbers))), notNull(bytes.Clone(value)), ttl}
+	if len(call.numbers) != 1 {
+		return s.queues.puts.Trip(ctx, []*putCall{&call}, true)
+	}
+	_, err := s.queues.puts.Do(ctx, call)
+	return err
+}
+
+func putAll(t *transaction, calls []*putCall) error {
+	var nowMs int64
+	if slices.ContainsFunc(calls, func(c *putCall) bool { return c.ttl != 0 }) {
+		nowMs = clock(t)
+	}
+	var args []any
+	for _, c := range calls {
+		endsMs := int64(math.MaxInt64)
+		if c.ttl != 0 {
+			endsMs = nowMs + c.ttl.Milliseconds()
 		}
-		return nil
-	})
+		for _, number := range c.numbers {
+			args = append(args, c.space, number, endsMs, c.value)
+		}
+	}
+	const insert, perRow = "INSERT INTO firn_codes (space, number, ends_ms, is_revoked, data) VALUES ", 4
+	for args := range slices.Chunk(args, perRow*maxListed) {
+		if rows := len(args) / perRow; t.exec(insert+listOf("(?, ?, ?, FALSE, ?)", rows)+" {if_new}", args...) != int64(rows) {
+			space := calls[0].space // of several calls, each is then made alone
+			return remedy.Attach(fmt.Errorf("a new code of space %s is stored already, so its counter went back; advance the tag %s%[1]s",
+				space, shortcode.CounterPrefix), remedy.AdvanceTag, shortcode.CounterPrefix+space)
+		}
+	}
+	return nil
 }
 
 // ReuseCodes implements [shortcode.Vault].
@@ -74,26 +98,47 @@ func (s *Store) ReuseCodes(ctx context.Context, space string, count int, cooldow
 	return numbers, nil
 }
 
+type lookUpCall struct {
+	space  string
+	number int64
+	// The results.
+	value []byte
+	err   error
+}
+
 // CodeValue implements [shortcode.Vault].
-func (s *Store) CodeValue(ctx context.Context, space string, number int64) (value []byte, err error) {
-	err = s.transactAttached(ctx, vaultTables, reading, func(t *transaction) error {
-		var revoked, ended bool
-		found := t.row(func(rows *sql.Rows) error { return rows.Scan(&value, &revoked, &ended) },
-			"SELECT data, is_revoked, ends_ms <= {now_ms} FROM firn_codes WHERE space = ? AND number = ?", space, number)
-		switch {
-		case !found:
-			return refusal{shortcode.ErrUnknownCode}
-		case revoked:
-			return refusal{shortcode.ErrRevoked}
-		case ended:
-			return refusal{shortcode.ErrExpired}
-		}
-		return nil
-	})
-	if err != nil {
+func (s *Store) CodeValue(ctx context.Context, space string, number int64) ([]byte, error) {
+	call, err := s.queues.lookUps.Do(ctx, lookUpCall{space: space, number: number})
+	if err = cmp.Or(err, call.err); err != nil {
 		return nil, err
 	}
-	return notNull(value), nil
+	return notNull(call.value), nil
+}
+
+func lookUpAll(t *transaction, calls []*lookUpCall) error {
+	for space, calls := range sortedRuns(calls, func(c *lookUpCall) (string, int64) { return c.space, c.number }) {
+		args := []any{space}
+		for _, c := range calls {
+			args, c.err = append(args, c.number), shortcode.ErrUnknownCode
+		}
+		t.each(func(rows *sql.Rows) error {
+			var found lookUpCall
+			var revoked, ended bool
+			err := rows.Scan(&found.number, &found.value, &revoked, &ended)
+			if revoked {
+				found.err = shortcode.ErrRevoked
+			} else if ended {
+				found.err = shortcode.ErrExpired
+			}
+			for _, c := range calls {
+				if c.number == found.number {
+					c.value, c.err = bytes.Clone(found.value), found.err
+				}
+			}
+			return err
+		}, "SELECT number, data, is_revoked, ends_ms <= {now_ms} FROM firn_codes WHERE space = ? AND number IN ("+listOf("?", len(calls))+")", args...)
+	}
+	return nil
 }
 
 // RevokeCode implements [shortcode.Vault].

@@ -268,3 +268,6 @@ func (d *Database) runTool(cmd *exec.Cmd) error {
 	}
 	return nil
 }
+
+// flushes reports whether SQL servers are to flush their commits, which benchmarks need and tests do not.
+func flushes() bool { return os.Getenv("FIRN_TEST_FLUSH") == "1" }

@@ -89,8 +89,10 @@ func mariaDB(d *Database, program string, args ...string) *exec.Cmd {
 	flags := []string{
 		"--no-defaults", "--datadir=" + d.dataDir(), "--tmpdir=" + d.dir, "--character-set-server=utf8mb4",
 		"--innodb-buffer-pool-size=32M", "--innodb-log-file-size=8M", "--innodb-file-per-table=0", "--innodb-stats-persistent=0",
-		"--innodb-use-native-aio=0", "--innodb-flush-log-at-trx-commit=2", "--debug-no-sync",
-		"--key-buffer-size=1M", "--aria-pagecache-buffer-size=4M",
+		"--innodb-use-native-aio=0", "--key-buffer-size=1M", "--aria-pagecache-buffer-size=4M",
+	}
+	if !flushes() {
+		flags = append(flags, "--innodb-flush-log-at-trx-commit=2", "--debug-no-sync")
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--user=root")

@@ -39,7 +39,7 @@ var postgresEngine = &engine{
 	install: installPostgres,
 	command: func(d *Database, program string) *exec.Cmd {
 		return unprivileged(d, program, "-D", d.dataDir(), "-h", "127.0.0.1", "-p", fmt.Sprint(d.port),
-			"--unix_socket_directories=", "--fsync=off", "--shared_buffers=32MB", "--max_connections=200",
+			"--unix_socket_directories=", "--fsync="+fmt.Sprint(flushes()), "--shared_buffers=32MB", "--max_connections=200",
 			"--dynamic_shared_memory_type=mmap", "--wal_retrieve_retry_interval=100ms", "--wal_keep_size=64MB")
 	},
 	ping: func(ctx context.Context, d *Database) error {

@@ -13,7 +13,8 @@ import (
 )
 
 // storeCalls bounds an Allocator's calls to its source that are under way at once.
-const storeCalls = 16
+// A store may carry many of them in one transaction.
+const storeCalls = 128
 
 // Config sets up an Allocator. Its zero value is valid.
 type Config struct {

@@ -34,7 +34,8 @@ var sections = []section{
 	{"fleet", measureFleet},
 	{"counters", measureCounters},
 	{"codes", measureCodes},
-	{"once", measureOnce},
+	{"once", measureWindow},
+	{"durable", measureDurable},
 }
 
 type options struct {

@@ -8,23 +8,6 @@ import (
 	"strings"
 )
 
-// claimNewKeys asks for each key once. A repeat would be a 409, and fail the round.
-const claimNewKeys = `local n = 0
-function request() n = n + 1 return wrk.format("POST", wrk.path .. "-" .. n) end`
-
-// measureOnce finds each store's rate of claims, and the speed and size of the in-memory window.
-func measureOnce(ctx context.Context, r *rig, out *report) error {
-	return errors.Join(r.onEachDatabase(ctx, func(label string, node *server, _ []string) error {
-		outcomes, err := interleave(ctx, min(r.rounds, storeRounds), func() (sample, error) {
-			return r.wrkScripted(ctx, node.url("/once/bench/"+r.newName()), storeConnections, claimNewKeys)()
-		})
-		if err == nil {
-			out.figure("`/once` on "+label+", claims/s", outcomes[0].perSecond.median(), target{})
-		}
-		return err
-	}), measureWindow(ctx, r, out))
-}
-
 // measureWindow takes its figures from the Go benchmarks of pkg/once, which can move the window's clock.
 func measureWindow(ctx context.Context, r *rig, out *report) error {
 	text, err := output(r.goTool(ctx, "test", "-run=^$", "-bench=^BenchmarkDay$/./window|^BenchmarkDay$/snowflake|^BenchmarkRotation$/snowflake",

@@ -45,13 +45,17 @@ func (r *rig) startFirn(ctx context.Context, flags ...string) (*server, error) {
 
 // startNode starts a node on the store that the flags name.
 func (r *rig) startNode(ctx context.Context, flags ...string) (*server, error) {
+	return r.startProgram(ctx, r.firnPath(), flags...)
+}
+
+func (r *rig) startProgram(ctx context.Context, program string, flags ...string) (*server, error) {
 	name, ready := r.newName(), issuesIDs
 	if slices.Contains(flags, "--tokens-file") {
 		ready = answers("/readyz")
 	}
 	return r.start(ctx, ready, func(address string) []string {
 		return append([]string{
-			r.firnPath(), "serve", "--listen", address, "--name", name, "--data-dir", filepath.Join(r.dir, name),
+			program, "serve", "--listen", address, "--name", name, "--data-dir", filepath.Join(r.dir, name),
 		}, flags...)
 	})
 }

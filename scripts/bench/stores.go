@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/firn-id/firn/coordinator/storetest"
-)
-
-const (
-	// Rates that a store sets have no target, and need no close comparison.
-	storeRounds      = 3
-	storeConnections = 16
 )
 
 // database is one of the stores that keep stored codes and idempotency keys.
@@ -22,17 +17,14 @@ type database struct {
 	start func() (*storetest.Database, error) // nil for SQLite
 }
 
-// storetest's SQL servers do not flush their commits, and their labels have to say so.
-var databases = []database{
-	{"SQLite", nil},
-	{"MariaDB without fsync", storetest.StartMySQL},
-	{"PostgreSQL without fsync", storetest.StartPostgres},
-	{"Redis", storetest.StartRedis},
-}
+var databases = []database{{"SQLite", nil}, {"MariaDB", storetest.StartMySQL}, {"PostgreSQL", storetest.StartPostgres}, {"Redis", storetest.StartRedis}}
 
-// onEachDatabase calls measure with a node on each database in turn, and the flags of its store.
-// Only one runs at a time, and one that fails does not keep the others from their rows.
-func (r *rig) onEachDatabase(ctx context.Context, measure func(label string, node *server, store []string) error) (failures error) {
+// onEachDatabase calls measure on each store in turn, with a function that makes an empty database in
+// it. Only one runs at a time, and one that fails does not keep the others from their rows.
+func (r *rig) onEachDatabase(ctx context.Context, measure func(label string, newURL func() string) error) (failures error) {
+	if err := os.Setenv("FIRN_TEST_FLUSH", "1"); err != nil {
+		return err
+	}
 	for _, d := range databases {
 		if err := r.onDatabase(ctx, d, measure); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", d.label, err))
@@ -44,26 +36,17 @@ func (r *rig) onEachDatabase(ctx context.Context, measure func(label string, nod
 	return failures
 }
 
-func (r *rig) onDatabase(ctx context.Context, d database, measure func(string, *server, []string) error) (err error) {
-	url := "sqlite://" + filepath.Join(r.dir, r.newName()+".db")
-	if d.start != nil {
-		running, startErr := d.start()
-		if startErr != nil {
-			return startErr
-		}
-		defer func() { err = errors.Join(err, running.Close()) }()
-		caller := &outsideTest{ctx: ctx}
-		if url = running.NewURL(caller); caller.failure != nil {
-			return caller.failure
-		}
+func (r *rig) onDatabase(ctx context.Context, d database, measure func(string, func() string) error) error {
+	if d.start == nil {
+		return measure(d.label, func() string { return "sqlite://" + filepath.Join(r.dir, r.newName()+".db") })
 	}
-	store := []string{"--db", url}
-	node, err := r.startNode(ctx, store...)
+	running, err := d.start()
 	if err != nil {
 		return err
 	}
-	defer node.kill()
-	return measure(d.label, node, store)
+	caller := &outsideTest{ctx: ctx}
+	err = measure(d.label, func() string { return running.NewURL(caller) })
+	return errors.Join(caller.failure, err, running.Close())
 }
 
 // outsideTest has as much of a test as [storetest.Database.NewURL] uses.

@@ -1,6 +1,7 @@
 package base
 
 import (
+	"bytes"
 	"context"
 	"errors"
 )
@@ -46,4 +47,21 @@ func WithGuard(ctx context.Context, guard Guard) context.Context {
 func GuardOf(ctx context.Context) (guard Guard, ok bool) {
 	guard, ok = ctx.Value(guardKey{}).(Guard)
 	return guard, ok
+}
+
+// SameGuard reports whether two calls may share a write: neither has a guard, or theirs differ only
+// in what [Guard.Stricter] settles.
+func SameGuard(a, b context.Context) bool {
+	g, hasG := GuardOf(a)
+	h, hasH := GuardOf(b)
+	return hasG == hasH && g.Incarnation == h.Incarnation && g.Key == h.Key && bytes.Equal(g.Value, h.Value) && g.OwnKey == h.OwnKey
+}
+
+// Stricter returns a guard that holds only if both do, and trusts the store's clock no more than either.
+func (g Guard) Stricter(other Guard) Guard {
+	g.OwnVersion = max(g.OwnVersion, other.OwnVersion)
+	if g.LatestMs == 0 || other.LatestMs != 0 && other.LatestMs < g.LatestMs {
+		g.LatestMs = other.LatestMs
+	}
+	return g
 }
