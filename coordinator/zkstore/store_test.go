@@ -95,9 +95,15 @@ func TestEnsemble(t *testing.T) {
 		writer, reader := open(t, follower.Addr(), "/fresh"), open(t, leader.Addr(), "/fresh")
 		check(t, writer.CreateTag(t.Context(), segment.Tag{Name: "t", Step: 1, Delta: 1}))
 		for next := range int64(150) {
-			check(t, segment.Advance(t.Context(), writer, "t", next+1))
-			if tag, err := segment.Read(t.Context(), reader, "t"); err != nil || tag.Next != next+1 {
-				t.Fatalf("read %d after %d was acknowledged: %v", tag.Next, next+1, err)
+			// A call with no answer is made again, as a node would: see TestBase. The first answer counts.
+			var tag segment.Tag
+			storetest.Eventually(t, "the follower answers", func() bool { return segment.Advance(t.Context(), writer, "t", next+1) == nil })
+			storetest.Eventually(t, "the leader answers", func() bool {
+				tag, err = segment.Read(t.Context(), reader, "t")
+				return err == nil
+			})
+			if tag.Next != next+1 {
+				t.Fatalf("read %d after %d was acknowledged", tag.Next, next+1)
 			}
 		}
 	})
