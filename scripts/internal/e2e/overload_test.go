@@ -20,8 +20,8 @@ import (
 
 func TestIDsFlowWhileOnceIsFloodedAndTheDatabaseIsFrozen(t *testing.T) {
 	const (
-		callers     = 1000
-		requests    = 20_000
+		callers     = 3000 // more than may wait for the store
+		requests    = 30_000
 		ownRoutines = 200 // the node's goroutines that belong to no connection
 	)
 	db := storetest.NewPostgres(t)

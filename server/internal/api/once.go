@@ -12,6 +12,7 @@ import (
 
 	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/once"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/server/internal/admit"
 	"github.com/firn-id/firn/server/internal/auth"
 	"github.com/firn-id/firn/server/internal/reply"
@@ -26,7 +27,7 @@ const (
 )
 
 var (
-	errNoLedger = reply.Errorf(errcode.NotSupported, "this node has no database for idempotency keys; start it with one")
+	errNoLedger = remedy.Attach(reply.Errorf(errcode.NotSupported, "this node has no database for idempotency keys; start it with one"), remedy.GiveDatabase)
 	errNotText  = reply.Errorf(errcode.NotText, "what is stored is not UTF-8, which JSON cannot carry; read it with the Go package that wrote it")
 )
 

@@ -2,7 +2,6 @@ package reply
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -34,11 +33,6 @@ func BadRequest(format string, args ...any) *Error {
 }
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
-
-// Is makes the code not_supported match [errors.ErrUnsupported], as the libraries' own errors do.
-func (e *Error) Is(target error) bool {
-	return target == errors.ErrUnsupported && e.Code == errcode.NotSupported
-}
 
 // Status returns the HTTP status. A code that is not listed comes from a backend that is unavailable.
 func (e *Error) Status() int {
