@@ -111,8 +111,10 @@ func TestOnZooKeeper(t *testing.T) {
 
 func testHostsComeAndGo(t *testing.T, zk *storetest.ZooKeeper) {
 	store, seen := openZooKeeper(t, zk), map[snowflake.ID]bool{}
-	for host := range 1100 {
-		node := start(t, store, fmt.Sprintf("host-%d", host), func(c *coordinator.Config) { c.Spares = 0 })
+	layout, err := snowflake.ParseLayout("time:41,worker:7,seq:12")
+	check(t, err)
+	for host := range layout.Workers() + 20 {
+		node := start(t, store, fmt.Sprintf("host-%d", host), func(c *coordinator.Config) { c.Layout, c.Spares = layout, 0 })
 		id := firstID(t, node)
 		if seen[id] {
 			t.Fatalf("host %d repeats %d", host, id)

@@ -37,16 +37,23 @@ status=0
 go test -race -count=1 -timeout 15m "${in_process[@]}" "$@" || status=$?
 # A build with the race detector leaves out the direct socket, whose system calls it cannot follow.
 go test -count=1 ./server/internal/listen "$@" || status=$?
-go test -p 1 -count=1 -timeout 20m "${with_processes[@]}" "$@" || status=$?
 
-# Flags are for go test, so with any the other languages are left out.
-if (($# == 0)); then
-	dir=$(mktemp -d -t firn-test.XXXXXX)
-	trap 'rm -rf "$dir"' EXIT
+# The clients' tests get the processor time that those leave while they wait. Flags are for go test,
+# so with any the other languages are left out.
+test_clients() {
+	local test_client failed=0
 	export FIRN_BINARY=$dir/firn
-	go build -o "$FIRN_BINARY" ./cmd/firn
+	go build -o "$FIRN_BINARY" ./cmd/firn || return
 	for test_client in clients/*/test.sh; do
-		"$test_client" || status=$?
+		nice -n 5 "$test_client" || failed=$?
 	done
-fi
+	return "$failed"
+}
+dir=$(mktemp -d -t firn-test.XXXXXX)
+trap 'rm -rf "$dir"' EXIT
+{ (($# > 0)) || test_clients; } >"$dir/clients.log" 2>&1 &
+clients=$!
+go test -p 1 -count=1 -timeout 20m "${with_processes[@]}" "$@" || status=$?
+wait "$clients" || status=$?
+cat "$dir/clients.log"
 exit "$status"

@@ -18,6 +18,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.parallel.Isolated;
 import org.springframework.beans.factory.BeanCreationException;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
@@ -29,6 +30,7 @@ import org.springframework.expression.spel.standard.SpelExpressionParser;
 
 /** How the starter meets different applications, and how a start fails. */
 @ExtendWith(OutputCaptureExtension.class)
+@Isolated("It reads all that the process prints")
 class StartTest {
     private static FirnProcess node;
 
