@@ -207,8 +207,11 @@ func (s *Server) sweep(ctx context.Context) {
 		s.each(func(c *conn) {
 			// The phase may have begun just before a sweep, so the first one does not count.
 			if phase, age := c.phase(); !c.expired && time.Duration(age-1)*s.limits.Sweep >= timeouts[phase] {
-				c.expired = true
-				c.endIn(0, lingerTimeout)
+				if c.expired = true; phase == phaseAnswering {
+					c.endIn(0, lingerTimeout)
+				} else {
+					c.endIn(0, s.limits.AnswerTimeout) // on a busy node the request may be whole, and yet to be answered
+				}
 			}
 		})
 	}
