@@ -160,7 +160,8 @@ func (c crowd) visit(tb testing.TB) (peakBytes int) {
 	n.check(storetest.Until(ctx, func() error { return n.metricWithin(ctx, "firn_goroutines", 1, int(goroutines)+3) }))
 	_, err = n.IDs(ctx, 100_000)
 	n.check(err)
-	peakBytes = n.peakResidentBytes()
+	peakBytes, err = peakResident(n.pid)
+	n.check(err)
 	n.check(n.Stop(ctx))
 	return peakBytes
 }
@@ -251,12 +252,11 @@ func (n *limitedNode) metricWithin(ctx context.Context, name string, least, most
 	return err
 }
 
-func (n *limitedNode) peakResidentBytes() int {
-	status, err := os.ReadFile(filepath.Join("/proc", strings.TrimSpace(n.pid), "status"))
-	n.check(err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int
-	_, err = fmt.Sscan(peak, &kib)
-	n.check(err)
-	return kib << 10
+func peakResident(pid string) (bytes int, err error) {
+	status, err := os.ReadFile(filepath.Join("/proc", strings.TrimSpace(pid), "status"))
+	if err == nil {
+		_, peak, _ := strings.Cut(string(status), "VmHWM:")
+		_, err = fmt.Sscan(peak, &bytes)
+	}
+	return bytes << 10, err
 }

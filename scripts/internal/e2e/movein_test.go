@@ -7,12 +7,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -23,10 +23,22 @@ import (
 )
 
 // backfilled runs firn backfill on times in Unix ms, and checks that each ID has its row's time.
-func backfilled(tb testing.TB, store []string, times []int64) (ids []snowflake.ID, peakBytes int64) {
+func backfilled(tb testing.TB, store []string, times []int64) (ids []snowflake.ID, peakBytes int) {
 	tb.Helper()
 	command := backfillCommand(tb, store, times)
-	output, err := command.Output()
+	pipe, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	var output []byte
+	if err == nil {
+		// Once it prints it needs no more memory. Its rusage would count this process's too.
+		printed := bufio.NewReader(pipe)
+		_, _ = printed.Peek(1)
+		peakBytes, _ = peakResident(fmt.Sprint(command.Process.Pid))
+		output, _ = io.ReadAll(printed)
+		err = command.Wait()
+	}
 	if err != nil {
 		tb.Errorf("backfill: %v: %s", err, command.Stderr)
 		return nil, 0
@@ -42,7 +54,7 @@ func backfilled(tb testing.TB, store []string, times []int64) (ids []snowflake.I
 	if len(ids) != len(times) {
 		tb.Errorf("%d IDs for %d times", len(ids), len(times))
 	}
-	return ids, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
+	return ids, peakBytes
 }
 
 func backfillCommand(tb testing.TB, store []string, times []int64) *exec.Cmd {
@@ -82,7 +94,7 @@ func wantDistinct(tb testing.TB, lists ...[]snowflake.ID) {
 }
 
 // backfillTwice runs two backfills of the same times at once, after one that is killed while it prints.
-func backfillTwice(tb testing.TB, store []string, times []int64) (ids []snowflake.ID, peakBytes int64) {
+func backfillTwice(tb testing.TB, store []string, times []int64) (ids []snowflake.ID, peakBytes int) {
 	killed := backfillCommand(tb, store, times)
 	output, err := killed.StdoutPipe()
 	must(tb, err)
@@ -96,7 +108,7 @@ func backfillTwice(tb testing.TB, store []string, times []int64) (ids []snowflak
 
 	var runs sync.WaitGroup
 	var results [2][]snowflake.ID
-	var peaks [2]int64
+	var peaks [2]int
 	for i := range results {
 		runs.Go(func() { results[i], peaks[i] = backfilled(tb, store, times) })
 	}
