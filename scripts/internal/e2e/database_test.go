@@ -132,8 +132,9 @@ func testWrongPassword(t *testing.T, _ cluster, db *storetest.Database) {
 	n.wantNoPassword(address, texts...)
 }
 
-// testForgetfulAndFlooded runs on Redis, which also counts the commands that it gets.
-func testForgetfulAndFlooded(t *testing.T, c cluster, address string) {
+// testForgetfulAndFlooded has a Redis to itself, as it counts all the commands that the server gets.
+func testForgetfulAndFlooded(t *testing.T, c cluster) {
+	address := storetest.NewRedis(t).NewURL(t)
 	server := openRedis(t, address)
 	must(t, server.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
 	must(t, server.ConfigSet(t.Context(), "maxmemory", "1gb").Err())

@@ -18,6 +18,7 @@ func TestStores(t *testing.T) {
 	})
 	c.run("ZooKeeper", func(t *testing.T, c cluster) { testTrio(t, c.flags()...) })
 	c.run("BesideLeaf", testBesideLiveLeaf)
+	c.run("ForgetfulAndFlooded", testForgetfulAndFlooded)
 	for name, start := range map[string]func(testing.TB) *storetest.Database{
 		"MySQL": storetest.NewMySQL, "PostgreSQL": storetest.NewPostgres, "Redis": storetest.NewRedis,
 	} {
@@ -31,9 +32,7 @@ func TestStores(t *testing.T) {
 			} {
 				t.Run(name, func(t *testing.T) { test(t, cluster{t, c.zk, c.root + name}, db) })
 			}
-			if name == "Redis" {
-				t.Run("ForgetfulAndFlooded", func(t *testing.T) { testForgetfulAndFlooded(t, cluster{t, c.zk, c.root}, db.NewURL(t)) })
-			} else {
+			if name != "Redis" {
 				t.Run("Import", func(t *testing.T) { testImport(t, cluster{t, c.zk, c.root}, db.NewURL(t)) })
 			}
 		})
