@@ -68,12 +68,7 @@ func keepTrying(ctx context.Context, try func(context.Context) (done bool)) {
 	for pause := firstCheckPause; ; pause = min(2*pause, longestCheckPause) {
 		attempt, cancel := context.WithTimeout(ctx, checkTimeout)
 		done := try(attempt)
-		if cancel(); done {
-			return
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if cancel(); done || !sleep(ctx, pause) {
 			return
 		}
 	}

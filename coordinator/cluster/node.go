@@ -101,6 +101,9 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 	}
 
 	background.Go(func() { s.warnOfRisks(ctx, config.IDs.Log) })
+	if s.database != nil {
+		background.Go(func() { n.codeSweeper().run(ctx, config.IDs.Log) })
+	}
 	background.Go(func() { left.warn(ctx, s.Catalog(), config.IDs.Log) })
 	background.Go(func() {
 		select {

@@ -16,7 +16,8 @@ const (
 // use, return when their context ends, and go by the store's clock, in milliseconds. Values are
 // any bytes. After an error that is not named, a write may or may not have happened.
 //
-// A code ends when it expires or is revoked, whichever comes first. Its entry stays until it is reused.
+// A code ends when it expires or is revoked, whichever comes first. Its entry stays until it is
+// reused, though its value need not.
 type Vault interface {
 	// PutCodes durably stores one value under all the numbers, to expire after ttl, or never if
 	// that is 0. If any number has an entry, it stores none and fails.

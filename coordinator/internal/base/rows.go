@@ -3,6 +3,7 @@ package base
 import (
 	"context"
 	"math"
+	"time"
 )
 
 // Never is the end of a code that does not expire.
@@ -28,6 +29,13 @@ type Rows interface {
 	// RetireCodes revokes those of the codes that have ended, and moves their ends on to endsMs. It
 	// changes no code that is live, and no end that is later already.
 	RetireCodes(ctx context.Context, space string, numbers []int64, endsMs int64) error
+	// DropValues empties the values of the codes that ended after afterMs and at least keep ago, by
+	// the guard's trust in the clock, and changes nothing else of them. It takes the first limit by
+	// their ends, and any others of the last one's millisecond. more is set if it reached the limit.
+	//
+	// untilMs is the afterMs for the next call. It is less than this one's if the clock has gone back.
+	// A call that finds no such code only reads, and so may ignore the guard's conditions.
+	DropValues(ctx context.Context, space string, afterMs int64, keep time.Duration, limit int) (untilMs int64, more bool, err error)
 
 	// EachKey leaves out the keys that are past their retention.
 	EachKey(ctx context.Context, visit func(Key) error) error
@@ -41,7 +49,7 @@ type Code struct {
 	// cool-down later.
 	EndsMs  int64
 	Revoked bool
-	Value   []byte // empty if it is revoked
+	Value   []byte // empty if it is revoked, or was dropped after it expired
 }
 
 // Key is an idempotency key. Its times are in Unix ms.

@@ -46,7 +46,7 @@ func (s *suite) fill() (base.Guard, coordinator.Entry) {
 	s.check(err)
 	if s.database != nil {
 		laterMs := s.nowMs() + hourMs
-		s.check(s.rows.LoadCodes(s.ctx, space, []base.Code{{Number: 1, EndsMs: base.Never}, {Number: 2, EndsMs: 1}}))
+		s.check(s.rows.LoadCodes(s.ctx, space, []base.Code{{Number: 1, EndsMs: base.Never}, {Number: 2, EndsMs: 1, Value: []byte("expired")}}))
 		s.check(s.rows.LoadKeys(s.ctx, []base.Key{
 			{Scope: scope, Name: "to finish", Token: "token", HoldEndsMs: laterMs, ExpiresMs: laterMs},
 			{Scope: scope, Name: "to abandon", Token: "token", HoldEndsMs: laterMs, ExpiresMs: laterMs},
@@ -108,6 +108,10 @@ func (s *suite) writes(entry coordinator.Entry) calls {
 		writes["Finish"] = func(ctx context.Context) error { return db.Finish(ctx, keyNamed("to finish"), "token", nil, time.Hour) }
 		writes["Abandon"] = func(ctx context.Context) error { return db.Abandon(ctx, keyNamed("to abandon"), "token") }
 		writes["RetireCodes"] = func(ctx context.Context) error { return s.rows.RetireCodes(ctx, space, []int64{9}, 1) }
+		writes["DropValues"] = func(ctx context.Context) error {
+			_, _, err := s.rows.DropValues(ctx, space, 0, 0, 10)
+			return err
+		}
 		writes["LoadCodes"] = func(ctx context.Context) error {
 			return s.rows.LoadCodes(ctx, space, []base.Code{{Number: 9, EndsMs: base.Never}})
 		}
@@ -205,7 +209,9 @@ func guardsComeFirst(s *suite) {
 // guardOnEmptyStore also shows that a guard which holds lets a feature set itself up.
 func guardOnEmptyStore(s *suite) {
 	guard := base.Guard{Key: "fence", Value: []byte("open")}
-	for name, write := range s.writes(coordinator.Entry{Key: "node-0000000000"}) {
+	writes := s.writes(coordinator.Entry{Key: "node-0000000000"})
+	delete(writes, "DropValues") // with nothing to drop, it only reads
+	for name, write := range writes {
 		if err := write(base.WithGuard(s.ctx, guard)); !errors.Is(err, base.ErrGuard) {
 			s.Errorf("%s gave error %v", name, err)
 		}

@@ -2,6 +2,7 @@ package basetest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -111,6 +112,43 @@ func retiringCodes(s *suite) {
 	s.check(s.rows.RetireCodes(s.ctx, space, []int64{2}, base.Never))
 	codes[1].EndsMs = base.Never
 	wantRows(s, s.codes(), codes)
+}
+
+func droppingValues(s *suite) {
+	drop := func(ctx context.Context, afterMs, wantUntilMs int64, wantMore bool) {
+		s.Helper()
+		if untilMs, more, err := s.rows.DropValues(ctx, space, afterMs, time.Hour, 2); err != nil || untilMs != wantUntilMs || more != wantMore {
+			s.Fatalf("dropped from %d until %d, with more %t and error %v; want %d and %t", afterMs, untilMs, more, err, wantUntilMs, wantMore)
+		}
+	}
+	drop(s.ctx, 0, 0, false)
+	nowMs, value := s.nowMs(), everyByte(shortcode.MaxValueBytes)
+	oldMs := nowMs - 2*hourMs
+	var codes []base.Code
+	for i, endsMs := range []int64{oldMs, oldMs + 1, oldMs + 2, oldMs + 2, oldMs + 3, nowMs - hourMs/2, nowMs + hourMs, base.Never} {
+		codes = append(codes, base.Code{Number: 1<<53 + int64(i), EndsMs: endsMs, Value: value})
+	}
+	codes[1].Revoked, codes[1].Value = true, []byte{}
+	s.check(s.rows.LoadCodes(s.ctx, space, codes))
+
+	// By a guard that takes the store's clock to be fast, none is due, and a later start is brought back.
+	wary := base.WithGuard(s.ctx, base.Guard{Incarnation: s.get().Incarnation, LatestMs: oldMs})
+	drop(wary, 0, 0, false)
+	drop(wary, nowMs, oldMs-hourMs, false)
+	wantRows(s, s.codes(), codes)
+
+	drop(s.ctx, oldMs, oldMs+2, true)
+	codes[2].Value, codes[3].Value = []byte{}, []byte{}
+	wantRows(s, s.codes(), codes)
+	drop(s.ctx, oldMs+2, oldMs+3, false)
+	drop(s.ctx, oldMs+3, oldMs+3, false)
+	codes[4].Value = []byte{}
+	wantRows(s, s.codes(), codes)
+
+	s.wantErr(errOf(s.database.CodeValue(s.ctx, space, codes[1].Number)), shortcode.ErrRevoked)
+	s.wantErr(errOf(s.database.CodeValue(s.ctx, space, codes[2].Number)), shortcode.ErrExpired)
+	s.check(errOf(s.database.ReuseCodes(s.ctx, space, 5, time.Hour, value, 0)))
+	drop(s.ctx, 0, 0, false)
 }
 
 func keysRoundTrip(s *suite) {

@@ -52,6 +52,7 @@ func Run[S Store](t *testing.T, open func(t *testing.T) (connect func() S)) {
 		{"nothing ends later than a guard trusts the clock", limitedTrust, true},
 		{"codes load and read back exactly", codesRoundTrip, true},
 		{"retiring codes spares the live, and brings no end forward", retiringCodes, true},
+		{"only codes that ended long enough ago lose their values, and nothing else", droppingValues, true},
 		{"idempotency keys load and read back exactly", keysRoundTrip, true},
 		{"full pages of the largest rows load and read back", largestRows, true},
 	} {
