@@ -5,6 +5,20 @@ import (
 	"time"
 )
 
+// DatabaseHealth is how a node's check-ins with its database have gone. A check-in is a small durable
+// write, made at least once a heartbeat.
+type DatabaseHealth struct {
+	// Store is the database's address, without its secrets.
+	Store string
+	// Connected is whether the last check-in succeeded, and Errors how many have failed.
+	Connected bool
+	Errors    int64
+	// WriteTime is how long the last successful one took.
+	WriteTime time.Duration
+	// Silence is the time since then, or since the node started if none has succeeded.
+	Silence time.Duration
+}
+
 // Status is a node's state at one moment.
 type Status struct {
 	Name    string

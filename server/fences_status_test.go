@@ -31,7 +31,7 @@ func serveInDoubt(t *testing.T) *testServer {
 			Store: "postgres://db/firn", State: "in_doubt", Reason: "lost by " + markup, Advice: "recover it", Raised: 2,
 			RaisedAt: lossBegan.Add(time.Minute), Unsigned: []string{markup, "web-3"}, LostFrom: lossBegan, LostUntil: lossBegan.Add(time.Second),
 		}}
-	}})
+	}, Database: databaseDown})
 }
 
 func TestFencesAndCollisionsShowInStatusAndMetrics(t *testing.T) {
@@ -59,7 +59,8 @@ func TestPageShowsFencesAndCollisions(t *testing.T) {
 	requireTool(t, "chromium")
 	wantParts(t, render(t, "http://"+serveInDoubt(t).Addr().String()), `class="pill bad" role="status">ready for IDs, store in_doubt<`,
 		">The store is in doubt<", ">lost by "+html.EscapeString(markup)+"<", ">"+html.EscapeString(markup)+", web-3<", ">recover it<",
-		">2030-01-02T03:04:05.000Z to 2030-01-02T03:04:06.000Z<", "clock is 90 s ahead", ">Worker 7<", ">1 of 40 shown<")
+		">2030-01-02T03:04:05.000Z to 2030-01-02T03:04:06.000Z<", "clock is 90 s ahead", ">Worker 7<", ">1 of 40 shown<",
+		"The database does not answer", `class="figure bad">unreachable<`, "Silent for</dt><dd>3 min<", "no request has had to wait")
 }
 
 // refusingTags is a store whose tags can be listed, and not reserved from.

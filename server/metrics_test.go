@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/pkg/errcode"
 )
 
@@ -32,7 +33,9 @@ func readText(t *testing.T, path string) string {
 // everyMetric scrapes a node that has all features in use.
 func everyMetric(t *testing.T) string {
 	t.Helper()
-	s := stocked(t).serve(t)
+	backend := stocked(t).backend(t)
+	backend.Database = func() *coordinator.DatabaseHealth { return &coordinator.DatabaseHealth{Connected: true} }
+	s := bind(t).runOn(backend)
 	s.do("GET /nowhere")
 	s.awaitMetric("firn_code_spaces 4")
 	return s.do("GET /metrics").body

@@ -95,7 +95,7 @@ func TestPageShowsTheNode(t *testing.T) {
 	page := render(t, "http://"+s.Addr().String()+"/cache#9223372036854775807")
 	wantParts(t, page, `id="name">`+html.EscapeString(markup)+"<", html.EscapeString(markup)+"</td><td>active<", "−1000 ms", `class="active mine"`,
 		">ready<", "1,234 issued", `id="rate" class="figure">0<`, `>order</td><td class="number">7<`, `>tiny</td><td>issued</td><td class="warn">`,
-		">"+strings.Repeat("1", 41)+"<", ">2089-09-06T07:47:35.551Z<", ">1023<", ">4095<")
+		">"+strings.Repeat("1", 41)+"<", ">2089-09-06T07:47:35.551Z<", ">1023<", ">4095<", "<td>Counters</td>", ">≤ ", `id="database" hidden`)
 	s.awaitMetric("firn_ids_issued_total 1234")
 }
 

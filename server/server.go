@@ -81,6 +81,9 @@ type Backend struct {
 	// Fences reports the fence of each store without waiting, as package cluster's Node.Fences does.
 	// If it is nil, only the fence in the status of IDs is shown.
 	Fences func() []coordinator.Fence
+	// Database reports the database's health without waiting, as package cluster's Node.Database does.
+	// If it is nil or returns nil, none is shown.
+	Database func() *coordinator.DatabaseHealth
 	// CheckStores reads from each store, for /readyz?stores. If it is nil, they count as answering.
 	CheckStores func(context.Context) error
 }
@@ -201,7 +204,7 @@ func (s *Server) wire(backend Backend, connections *listen.Server) (*route.Route
 	})
 	reports := &monitor.Monitor{
 		API: firn, Router: router, Connections: connections.Stats, Workers: backend.Workers, Fences: backend.Fences,
-		CheckStores: backend.CheckStores, Version: options.Version, MaxAge: s.limits.readingMaxAge,
+		Database: backend.Database, CheckStores: backend.CheckStores, Version: options.Version, MaxAge: s.limits.readingMaxAge,
 	}
 	router.SetRoutes(slices.Concat(firn.Routes(), reports.Routes(), compat.Leaf(firn, explainer, oncePerMinute(options.Log)), compat.Tinyid(firn.Counters)))
 	return router, reports

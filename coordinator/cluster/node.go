@@ -160,6 +160,15 @@ func (n *Node) Fences() []coordinator.Fence {
 	return fences
 }
 
+// Database reports the database's health, or nil if the node has none. It does not wait.
+func (n *Node) Database() *coordinator.DatabaseHealth {
+	last := len(n.stores) - 1
+	if _, ok := n.stores[last].(database); !ok {
+		return nil
+	}
+	return new(coordinator.DatabaseHealth(n.watches[last].Health()))
+}
+
 // CheckStores makes one small read from each store, and returns the first failure.
 func (n *Node) CheckStores(ctx context.Context) error {
 	for _, opened := range n.stores {

@@ -24,6 +24,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach its store, and is living on its lease."
 
+      # A database that holds the leases is FirnStoreUnreachable's.
+      - alert: FirnDatabaseUnreachable
+        expr: firn_database_connected == 0 and firn_store_connected == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its database; its log says why."
+
       # Measured against the node's own lease, so that it suits any --lease.
       - alert: FirnLeaseRunningOut
         expr: firn_lease_seconds < max_over_time(firn_lease_seconds[1d]) / 2 and firn_store_connected == 0
@@ -88,6 +96,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The store takes {{ $value | humanizeDuration }} to answer {{ $labels.instance }}."
+
+      - alert: FirnRequestsSlow
+        expr: histogram_quantile(0.9, rate(firn_store_wait_duration_seconds_bucket[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "On {{ $labels.instance }}, one in ten waits for {{ $labels.family }} takes {{ $value | humanizeDuration }} or more."
 
       - alert: FirnClockRollback
         expr: increase(firn_rollbacks_total[15m]) > 0

@@ -208,3 +208,30 @@ tests:
             exp_annotations: {summary: "token refuses 25% of its requests for their token or tag."}
           - exp_labels: {instance: tag, severity: warning}
             exp_annotations: {summary: "tag refuses 100% of its requests for their token or tag."}
+
+  # The database of "bad" is beside ZooKeeper, and that of "alone" holds its leases too.
+  - interval: 1m
+    input_series:
+      - {series: 'firn_database_connected{instance="bad"}', values: 0x20}
+      - {series: 'firn_store_connected{instance="bad"}', values: 1x20}
+      - {series: 'firn_database_connected{instance="alone"}', values: 0x20}
+      - {series: 'firn_store_connected{instance="alone"}', values: 0x20}
+      - {series: 'firn_database_connected{instance="good"}', values: 1x3 0 1x15}
+      - {series: 'firn_store_connected{instance="good"}', values: 1x20}
+      - {series: 'firn_store_wait_duration_seconds_bucket{instance="bad", family="keys", le="0.5"}', values: 0+80x20}
+      - {series: 'firn_store_wait_duration_seconds_bucket{instance="bad", family="keys", le="1"}', values: 0+100x20}
+      - {series: 'firn_store_wait_duration_seconds_bucket{instance="bad", family="keys", le="+Inf"}', values: 0+100x20}
+      - {series: 'firn_store_wait_duration_seconds_bucket{instance="good", family="keys", le="0.5"}', values: 0+95x20}
+      - {series: 'firn_store_wait_duration_seconds_bucket{instance="good", family="keys", le="1"}', values: 0+100x20}
+      - {series: 'firn_store_wait_duration_seconds_bucket{instance="good", family="keys", le="+Inf"}', values: 0+100x20}
+    alert_rule_test:
+      - alertname: FirnDatabaseUnreachable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations: {summary: "bad cannot write to its database; its log says why."}
+      - alertname: FirnRequestsSlow
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: bad, family: keys, severity: warning}
+            exp_annotations: {summary: "On bad, one in ten waits for keys takes 750ms or more."}

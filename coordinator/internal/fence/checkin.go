@@ -76,6 +76,7 @@ func (w *Watch) checkIn(ctx context.Context, stored holder) error {
 	w.locked(func() {
 		w.ownKey, w.ownVersion, w.silentAfter = item.Key, item.Version, sentAt+silence
 		w.settled = w.suspicion == ""
+		w.checkInTime = w.Clock.Elapsed() - sentAt
 		w.observeClock(item.WrittenMs, sentAt)
 		w.notes.checkedIn(w.self, s, !stored.onRoll())
 	})

@@ -79,6 +79,22 @@ func (w *Watch) Status() Status {
 	return status
 }
 
+// Health is coordinator.DatabaseHealth, which describes its fields.
+type Health struct {
+	Store     string
+	Connected bool
+	Errors    int64
+	WriteTime time.Duration
+	Silence   time.Duration
+}
+
+// Health reports how the Steps have gone.
+func (w *Watch) Health() Health {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return Health{w.Address, w.stepsEnded > 0 && w.lastError == nil, w.failedSteps, w.checkInTime, w.Clock.Elapsed() - w.answeredAt}
+}
+
 // logPhase needs w.mu.
 func (w *Watch) logPhase() {
 	s := w.state

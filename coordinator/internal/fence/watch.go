@@ -127,6 +127,9 @@ type standing struct {
 	stepsBegun, stepsEnded int64
 	lastStepAt             time.Duration // when it ended
 	lastError              error         // of the last step
+	failedSteps            int64
+	answeredAt             time.Duration // when a step last succeeded, or the watch was made
+	checkInTime            time.Duration // of the last that succeeded
 
 	fences int64 // seen by this process
 	tally  tally
@@ -138,7 +141,7 @@ func New(settings Settings, env Environment) (*Watch, error) {
 	settings.Grace = cmp.Or(settings.Grace, DefaultGrace)
 	w := &Watch{
 		settings: settings, Environment: env, process: env.NewID(), wake: func() {},
-		standing: standing{state: State{Phase: Open}},
+		standing: standing{state: State{Phase: Open}, answeredAt: env.Clock.Elapsed()},
 		log:      settings.Log.With().Str("store", env.Address).Logger(),
 	}
 	w.sparingLog = w.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
@@ -167,12 +170,22 @@ func (w *Watch) Step(ctx context.Context) (pause time.Duration, err error) {
 		// A store that did not answer this holder may not have answered the others.
 		w.peers.seen, w.wait.countedUntil = nil, 0
 	}
-	w.locked(func() { w.stepsEnded, w.lastStepAt, w.lastError = w.stepsBegun, w.Clock.Elapsed(), err })
+	w.locked(func() { w.endStep(err) })
 	if followUpErr != nil && ctx.Err() == nil {
 		w.sparingLog.Warn().Err(followUpErr).Msg("cannot finish the fence's work in the store, and will keep trying")
 		return w.period(), nil
 	}
 	return w.pause(), err
+}
+
+// endStep needs w.mu.
+func (w *Watch) endStep(err error) {
+	w.stepsEnded, w.lastStepAt, w.lastError = w.stepsBegun, w.Clock.Elapsed(), err
+	if err != nil {
+		w.failedSteps++
+	} else {
+		w.answeredAt = w.lastStepAt
+	}
 }
 
 // CatchUp checks in, after comparing the store with what this holder remembers if there is a need to.

@@ -69,14 +69,14 @@ func New(c Config) *API {
 	batches := func() reply.Batches {
 		return reply.Batches{Usual: admit.NewPool(c.Limits.Batches), Large: admit.NewPool(c.Limits.LargeBatches)}
 	}
-	counterWaits, databaseWaits := storeWaits{admit.NewPool(c.Limits.StoreWaits)}, storeWaits{admit.NewPool(c.Limits.StoreWaits)}
+	counterWaits, databaseWaits := admit.NewPool(c.Limits.StoreWaits), admit.NewPool(c.Limits.StoreWaits)
 	lender, _ := c.IDs.(Lender)
 	return &API{
-		Leases:   &Leases{lender: lender, waits: storeWaits{admit.NewPool(c.Limits.StoreWaits/4 + 1)}},
+		Leases:   &Leases{lender: lender, waits: waitsIn(admit.NewPool(c.Limits.StoreWaits/4 + 1))},
 		IDs:      &IDs{Source: c.IDs, batches: batches()},
-		Counters: &Counters{Allocator: c.Counters, batches: batches(), waits: counterWaits},
-		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: databaseWaits, misses: c.Misses, caller: c.Caller},
-		Keys:     &Keys{Keeper: c.Keys, memory: admit.NewPool(c.Limits.KeyedBytes), waits: databaseWaits},
+		Counters: &Counters{Allocator: c.Counters, batches: batches(), waits: waitsIn(counterWaits)},
+		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: waitsIn(databaseWaits), misses: c.Misses, caller: c.Caller},
+		Keys:     &Keys{Keeper: c.Keys, memory: admit.NewPool(c.Limits.KeyedBytes), waits: waitsIn(databaseWaits)},
 	}
 }
 

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -24,8 +25,14 @@ var noWait = func() context.Context {
 	return ctx
 }()
 
-// storeWaits bounds the requests that wait for a store, each of which holds a connection.
-type storeWaits struct{ *admit.Pool }
+// storeWaits bounds the requests that wait for a store, each of which holds a connection, and
+// times their waits. Families may share a pool, but each has its own times.
+type storeWaits struct {
+	*admit.Pool
+	times *histogram
+}
+
+func waitsIn(pool *admit.Pool) storeWaits { return storeWaits{pool, new(histogram)} }
 
 // bufferFirst lets call answer from memory, and repeats it with a slot only if it needs the store.
 // So buffered values are served even when every slot is taken.
@@ -38,14 +45,15 @@ func (w storeWaits) bufferFirst(ctx *fasthttp.RequestCtx, call func(wait context
 
 // withSlot runs call with a slot, or refuses. A request that holds one already needs no second.
 func (w storeWaits) withSlot(ctx *fasthttp.RequestCtx, call func(wait context.Context) error) error {
-	if ctx.UserValue(w) == nil {
+	if ctx.UserValue(w.Pool) == nil {
 		slot, ok := w.Take(listen.RequestBytes(&ctx.Request)/waitUnitBytes + 1)
 		if !ok {
 			return reply.ErrTooManyWaiting
 		}
 		defer slot.Release()
-		ctx.SetUserValue(w, true)
-		defer ctx.RemoveUserValue(w)
+		ctx.SetUserValue(w.Pool, true)
+		defer ctx.RemoveUserValue(w.Pool)
+		defer w.times.observeSince(time.Now())
 	}
 	return call(context.Background()) // every call to a store sets its own timeout
 }

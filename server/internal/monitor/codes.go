@@ -39,7 +39,13 @@ func (m *Monitor) reportCodes() *codesReport {
 	if m.API.Codes.Service == nil {
 		return nil
 	}
-	last := m.spaces.get(m.MaxAge, m.readSpaces)
+	var last reading[codesReport]
+	if database := m.reportDatabase(); database != nil && !database.Connected {
+		m.spaces.refresh(m.MaxAge, m.readSpaces) // it would be waited for in vain
+		last = m.spaces.latest()
+	} else {
+		last = m.spaces.get(m.MaxAge, m.readSpaces)
+	}
 	report := last.value
 	if last.at.IsZero() {
 		report.Top = []spaceReport{}

@@ -69,6 +69,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	send("store_errors_total", "Heartbeats that failed.", float64(report.StoreErrors), nil)
 	storeCalls := prometheus.NewDesc("firn_store_call_duration_seconds", "Calls to the store for worker leases.", nil, nil)
 	out <- prometheus.MustNewConstSummary(storeCalls, uint64(report.StoreCalls), report.StoreSeconds, nil)
+	for _, times := range report.StoreWaits.Families {
+		out <- waitHistogram(times)
+	}
+	if database := report.Database; database != nil {
+		send("database_connected", "1 while the database takes the node's check-ins.", oneIf(database.Connected), nil)
+		send("database_errors_total", "Check-ins with the database that failed.", float64(database.Errors), nil)
+		send("database_write_seconds", "How long the last check-in that succeeded took.", database.WriteMs/1000, nil)
+	}
 	fences := totalOf(report.Fences)
 	send("store_fenced", "1 while a store is fenced, in doubt or moved.", oneIf(fences.fenced), nil)
 	send("store_in_doubt", "1 while a store waits for a missing node or for firn store recover.", oneIf(fences.inDoubt), nil)

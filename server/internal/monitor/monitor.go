@@ -20,9 +20,10 @@ type Monitor struct {
 	API         *api.API
 	Router      *route.Router
 	Connections func() listen.Stats
-	// Workers, Fences and CheckStores may be nil, as in package server's Backend.
+	// Workers, Fences, Database and CheckStores may be nil, as in package server's Backend.
 	Workers     func(context.Context) ([]coordinator.WorkerInfo, error)
 	Fences      func() []coordinator.Fence
+	Database    func() *coordinator.DatabaseHealth
 	CheckStores func(context.Context) error
 	Version     string
 	// MaxAge is how long a reading from the store is reused.

@@ -23,6 +23,8 @@ var (
 	pageDecodeScript string
 	//go:embed page/incidents.js
 	pageIncidentsScript string
+	//go:embed page/stores.js
+	pageStoresScript string
 	//go:embed page/status.js
 	pageStatusScript string
 )
@@ -30,7 +32,7 @@ var (
 // statusPage is one document with its style and script inside, so that it needs no routes for them.
 // Its policy allows those two by their hashes, requests to this node, and nothing else.
 var statusPage = sync.OnceValues(func() (document []byte, policy string) {
-	script := pageTextScript + pageDecodeScript + pageIncidentsScript + pageStatusScript
+	script := pageTextScript + pageDecodeScript + pageIncidentsScript + pageStoresScript + pageStatusScript
 	inline := strings.NewReplacer("/* style */", pageStyle, "/* script */", script)
 	return []byte(inline.Replace(pageHTML)), "default-src 'none'; style-src " + hashSource(pageStyle) + "; script-src " + hashSource(script) +
 		"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"

@@ -50,6 +50,9 @@ type statusReport struct {
 	StoreSeconds   float64 `json:"storeSeconds"`
 	ClockSkewMs    int64   `json:"clockSkewMs"`
 
+	Database   *databaseReport `json:"database,omitempty"`
+	StoreWaits waitsReport     `json:"storeWaits"`
+
 	Fences         []fenceReport     `json:"fences"`
 	Collisions     []collisionReport `json:"collisions"`
 	CollisionCount int64             `json:"collisionCount"`
@@ -127,6 +130,8 @@ func (m *Monitor) report() statusReport {
 		StoreCalls:     status.StoreCalls,
 		StoreSeconds:   status.StoreTime.Seconds(),
 		ClockSkewMs:    status.ClockSkew.Milliseconds(),
+		Database:       m.reportDatabase(),
+		StoreWaits:     m.reportWaits(),
 		Fences:         m.reportFences(status),
 		Collisions:     reportCollisions(status.Collisions),
 		CollisionCount: status.CollisionCount,

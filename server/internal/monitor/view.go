@@ -42,6 +42,11 @@ func (v *storeView[T]) get(maxAge time.Duration, read func(context.Context) (T, 
 		case <-time.After(readingWait - time.Since(pending.began)):
 		}
 	}
+	return v.latest()
+}
+
+// latest returns the last reading, and starts none.
+func (v *storeView[T]) latest() reading[T] {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.last

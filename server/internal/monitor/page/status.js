@@ -130,9 +130,15 @@ function showWorkers({ body: { workers, records }, ageSeconds }) {
   }));
 }
 
-function showStatus() {
-  const { name, state, ready, message, storeConnected, layout } = status;
-  const outage = storeConnected ? "" : `The store does not answer. This node can issue IDs for another ${seconds(status.leaseSeconds)} without it.`;
+function describeOutage({ storeConnected, leaseSeconds, database }) {
+  if (!storeConnected) return `The store does not answer. This node can issue IDs for another ${seconds(leaseSeconds)} without it.`;
+  if (database?.connected === false) return "The database does not answer, or takes no writes; this node's log has the cause.";
+  return "";
+}
+
+function showStatus(before) {
+  const { name, state, ready, message, layout } = status;
+  const outage = describeOutage(status);
   const fence = status.fences.find(stopsGrants);
   const tone = !ready || fence ? "bad" : outage ? "warn" : "good";
   showState(ready && fence ? `ready for IDs, store ${fence.state}` : state, tone, ready ? outage : message);
@@ -142,6 +148,8 @@ function showStatus() {
   show("about", `firn ${status.version} · cluster ${status.cluster || "not known yet"}`);
   showRate();
   showTiles();
+  showDatabase(status.database);
+  showWaits(status.storeWaits, before?.storeWaits);
   showCounters(status.counters);
   showCodes(status.codes);
   showDecoded(status);
@@ -156,9 +164,10 @@ async function refresh() {
     showState("not answering", "bad", `The node is not answering (${node.reason.message}).${since} Still trying.`);
     return;
   }
-  recordRate(status, node.value.body);
+  const before = status;
+  recordRate(before, node.value.body);
   [status, answeredAt] = [node.value.body, new Date()];
-  showStatus();
+  showStatus(before);
   if (cluster.value) {
     showWorkers(cluster.value);
   } else {
