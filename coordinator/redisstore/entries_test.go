@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/storetest"
 	"github.com/firn-id/firn/pkg/once"
 )
 
@@ -41,5 +43,25 @@ func wantStoredForms(t *testing.T, s *Store) {
 	}
 	if ttl := s.client.PTTL(t.Context(), "firn:once:orders/paid").Val(); ttl < 50*time.Minute || ttl > time.Hour {
 		t.Errorf("the finished key expires in %v, want about an hour", ttl)
+	}
+}
+
+func TestABadCallOfASharedScriptFailsAlone(t *testing.T) {
+	t.Parallel()
+	ctx, s := t.Context(), open(t, storetest.NewRedis(t).NewURL(t))
+	check(t, s.client.Set(ctx, "firn:once:s/no hash", "x", 0).Err())
+	check(t, s.client.HSet(ctx, "firn:once:s/raises", formatField, "1", "holdEnds", "no number").Err())
+	claim := func(name, token string) *sharedCall {
+		return &sharedCall{keys: entryKeys(once.Key{Scope: "s", Name: name}), args: []string{token, "", "60000", "60000"}}
+	}
+	calls := []*sharedCall{claim("no hash", "a"), claim("good", "b"), claim("raises", "c"), claim("good", "d")}
+	check(t, s.runShared(ctx, claimScript, calls))
+	for i, winner := range []string{"", "b", "", "b"} {
+		if c := calls[i]; (c.err != nil) != (winner == "") || c.err == nil && c.reply[0] != winner {
+			t.Errorf("call %d: got %q and %v, want the winner %q", i, c.reply, c.err, winner)
+		}
+	}
+	if err := s.explain(calls[0].err); !errors.Is(err, coordinator.ErrIncompatible) {
+		t.Errorf("a key of another kind gave %v", err)
 	}
 }

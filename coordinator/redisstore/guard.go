@@ -23,7 +23,7 @@ local function info(section, field)
 end
 `
 
-// guardLua takes what [Store.runOn] or [Store.writeOn] appended off KEYS and ARGV, and ends the script if
+// guardLua takes what withGuard appended off KEYS and ARGV, and ends the script if
 // that is a guard which does not hold. It defines trustedMs, the time by which to judge that something has ended.
 const guardLua = `
 local latestMs = 0
@@ -60,16 +60,24 @@ func (s *Store) write(ctx context.Context, script script, args ...string) ([]str
 
 // writeOn is runOn for a script that is subject to the context's guard.
 func (s *Store) writeOn(ctx context.Context, lua *redis.Script, keys []string, args ...string) ([]string, error) {
+	keys, args = withGuard(ctx, keys, args)
+	return s.eval(ctx, lua, keys, args)
+}
+
+// unguarded is the last argument of a script that has no guard.
+const unguarded = "unguarded"
+
+// withGuard appends what guardLua takes off.
+func withGuard(ctx context.Context, keys, args []string) (_, _ []string) {
 	guard, ok := base.GuardOf(ctx)
-	if !ok {
-		return s.runOn(ctx, lua, keys, args...)
+	if keys, args = slices.Clip(keys), slices.Clip(args); !ok {
+		return keys, append(args, unguarded)
 	}
-	keys = slices.Clip(keys)
 	for _, key := range []string{guard.OwnKey, guard.Key} {
 		if key != "" {
 			keys = append(keys, itemPrefix+key)
 		}
 	}
-	return s.eval(ctx, lua, keys, append(slices.Clip(args), guard.OwnKey, guard.Key, strconv.FormatInt(guard.OwnVersion, 10),
-		string(guard.Value), guard.Incarnation, strconv.FormatInt(guard.LatestMs, 10), "guarded"))
+	return keys, append(args, guard.OwnKey, guard.Key, strconv.FormatInt(guard.OwnVersion, 10),
+		string(guard.Value), guard.Incarnation, strconv.FormatInt(guard.LatestMs, 10), "guarded")
 }

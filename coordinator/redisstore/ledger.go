@@ -26,7 +26,7 @@ func scopePrefix(scope string) string { return ledgerPrefix + scope + "/" }
 func entryKeys(key once.Key) []string { return []string{scopePrefix(key.Scope) + key.Name} }
 
 // claimScript answers with the token, the fingerprint, the hold left in ms, and any result.
-var claimScript = newLua(`
+var claimScript = newShared(writes, `
 local result = get('result')
 if result then return {get('token'), get('fingerprint'), '0', result} end
 local left = (get('holdEnds') or 0) - trustedMs()
@@ -37,7 +37,7 @@ return {ARGV[1], ARGV[2], ARGV[3]}`)
 
 // Claim implements [once.Ledger].
 func (s *Store) Claim(ctx context.Context, key once.Key, claim once.Claim) (once.Entry, error) {
-	reply, err := s.writeOn(ctx, claimScript, entryKeys(key),
+	reply, err := s.share(ctx, claimScript, entryKeys(key),
 		claim.Token, claim.Fingerprint, milliseconds(claim.Hold), milliseconds(claim.Hold+claim.Retention))
 	if err != nil {
 		return once.Entry{}, err
@@ -49,7 +49,7 @@ func (s *Store) Claim(ctx context.Context, key once.Key, claim once.Claim) (once
 	return once.Entry{Token: reply[0], Fingerprint: reply[1], HoldLeft: time.Duration(leftMs) * time.Millisecond}, err
 }
 
-var finishScript = newLua(`
+var finishScript = newShared(writes, `
 if get('token') ~= ARGV[1] then return {} end
 if not get('result') then
 	set('result', ARGV[2])
@@ -62,7 +62,7 @@ func (s *Store) Finish(ctx context.Context, key once.Key, token string, result [
 	return s.runAsHolder(ctx, finishScript, key, token, string(result), milliseconds(retention))
 }
 
-var abandonScript = newLua(`
+var abandonScript = newShared(writes, `
 if get('token') ~= ARGV[1] or get('result') then return {} end
 redis.call('DEL', hash)
 return {'abandoned'}`)
@@ -73,8 +73,8 @@ func (s *Store) Abandon(ctx context.Context, key once.Key, token string) error {
 }
 
 // runAsHolder runs a script that answers a stale token with nothing.
-func (s *Store) runAsHolder(ctx context.Context, lua *redis.Script, key once.Key, args ...string) error {
-	reply, err := s.writeOn(ctx, lua, entryKeys(key), args...)
+func (s *Store) runAsHolder(ctx context.Context, script *sharedScript, key once.Key, args ...string) error {
+	reply, err := s.share(ctx, script, entryKeys(key), args...)
 	if err == nil && len(reply) == 0 {
 		return once.ErrStaleToken
 	}

@@ -51,6 +51,7 @@ type Store struct {
 	sentinels *sentinels // nil if the URL names the server
 	address   string
 	pageEnd   atomic.Pointer[pageEnd]
+	queues    sync.Map // a *group.Queue[sharedCall] for each *sharedScript
 }
 
 var (
@@ -111,14 +112,18 @@ type script struct {
 // formatField starts with a dot, as no tag or pin can.
 const formatField = ".format"
 
-// prelude checks the guard if there is one, refuses a hash of another format, and gives every script its helpers.
-const prelude = `
+// helpersLua checks the guard if there is one, and gives every script its helpers.
+const helpersLua = `
 local hash, format = KEYS[1], '1'
 local function get(field) return redis.call('HGET', hash, field) end
 local function set(...) redis.call('HSET', hash, '` + formatField + `', format, ...) end
+local startMs
 local function nowMs()
-	local time = redis.call('TIME')
-	return time[1] .. string.format('%03d', math.floor(time[2] / 1000))
+	if not startMs then
+		local time = redis.call('TIME')
+		startMs = time[1] .. string.format('%03d', math.floor(time[2] / 1000))
+	end
+	return startMs
 end
 local function after(ms) return string.format('%.0f', nowMs() + ms) end
 local function checkFormat(key)
@@ -129,12 +134,15 @@ local function checkFormat(key)
 		return redis.error_reply(string.format('FIRNFORMAT key %s has format %.20s and this firn knows %s', key, found, format))
 	end
 end
-` + infoLua + guardLua + `
+` + infoLua + guardLua
+
+// checkHashLua refuses a hash of another format.
+const checkHashLua = `
 local refusal = checkFormat(hash)
 if refusal then return refusal end
 `
 
-func newLua(body string) *redis.Script { return redis.NewScript(prelude + body) }
+func newLua(body string) *redis.Script { return redis.NewScript(helpersLua + checkHashLua + body) }
 
 func newScript(hash, body string) script { return script{hash, newLua(body)} }
 
@@ -145,7 +153,7 @@ func (s *Store) run(ctx context.Context, script script, args ...string) ([]strin
 
 // runOn is run for a script whose keys vary. The first is its hash.
 func (s *Store) runOn(ctx context.Context, lua *redis.Script, keys []string, args ...string) ([]string, error) {
-	return s.eval(ctx, lua, keys, append(slices.Clip(args), "unguarded"))
+	return s.eval(ctx, lua, keys, append(slices.Clip(args), unguarded))
 }
 
 func (s *Store) eval(ctx context.Context, lua *redis.Script, keys, args []string) ([]string, error) {
@@ -154,11 +162,20 @@ func (s *Store) eval(ctx context.Context, lua *redis.Script, keys, args []string
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
-// request makes one call of the library, which heeds a context's deadline but not its cancellation.
+// request is await, with the store's address in its error.
+func request[T any](ctx context.Context, s *Store, call func() (T, error)) (T, error) {
+	value, err := await(ctx, call)
+	if err != nil {
+		return value, s.explain(err)
+	}
+	return value, nil
+}
+
+// await makes one call of the library, which heeds a context's deadline but not its cancellation.
 // A call that outlives ctx is abandoned and may still land.
-func request[T any](ctx context.Context, s *Store, call func() (T, error)) (none T, _ error) {
+func await[T any](ctx context.Context, call func() (T, error)) (none T, _ error) {
 	if ctx.Err() != nil {
-		return none, s.explain(ctx.Err())
+		return none, ctx.Err()
 	}
 	var value T
 	done := make(chan error, 1)
@@ -176,9 +193,9 @@ func request[T any](ctx context.Context, s *Store, call func() (T, error)) (none
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
 			err = context.DeadlineExceeded
 		}
-		return none, s.explain(err)
+		return none, err
 	case <-ctx.Done():
-		return none, s.explain(ctx.Err())
+		return none, ctx.Err()
 	}
 }
 

@@ -78,11 +78,12 @@ func (s *Store) TagNames(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-var readTagScript = newScript(tagsHash, `return {get(ARGV[1]) or ''}`)
+// readTagScript is under the guard, as its answer may be the call's.
+var readTagScript = newShared(writes, `return {get(ARGV[1]) or ''}`)
 
 // swapTagScript answers with nothing if it wrote, and otherwise as readTagScript does. A loser thus
 // needs one round trip for its next try where the winner needs two, and does not starve.
-var swapTagScript = newScript(tagsHash, `
+var swapTagScript = newShared(writes, `
 local value = get(ARGV[1])
 if value ~= ARGV[2] then return {value or ''} end
 set(ARGV[1], ARGV[3])
@@ -94,7 +95,7 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 		return segment.ErrUnknownTag
 	}
 	field := strings.ToLower(name)
-	reply, err := s.write(ctx, readTagScript, field)
+	reply, err := s.share(ctx, readTagScript, []string{tagsHash}, field)
 	if err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 			return err
 		}
 		tag.Next = next
-		if reply, err = s.write(ctx, swapTagScript, field, reply[0], encodeTag(tag)); err != nil || len(reply) == 0 {
+		if reply, err = s.share(ctx, swapTagScript, []string{tagsHash}, field, reply[0], encodeTag(tag)); err != nil || len(reply) == 0 {
 			return err
 		}
 	}

@@ -43,7 +43,7 @@ func ttlArgument(ttl time.Duration) string {
 	return milliseconds(ttl)
 }
 
-var putCodesScript = newLua(vaultPrelude + `
+var putCodesScript = newShared(writes, vaultPrelude+`
 for i = 3, #ARGV do
 	if get(ARGV[i]) then return {} end
 end
@@ -57,7 +57,7 @@ func (s *Store) PutCodes(ctx context.Context, space string, numbers []int64, val
 	for _, number := range numbers {
 		args = append(args, strconv.FormatInt(number, 10))
 	}
-	reply, err := s.writeOn(ctx, putCodesScript, vaultKeys(space), args...)
+	reply, err := s.share(ctx, putCodesScript, vaultKeys(space), args...)
 	if err == nil && len(reply) == 0 {
 		return remedy.Attach(fmt.Errorf("%s: a new code of space %s is stored already, so its counter went back; advance the tag %s%[2]s",
 			s.address, space, shortcode.CounterPrefix), remedy.AdvanceTag, shortcode.CounterPrefix+space)
@@ -90,11 +90,11 @@ func (s *Store) ReuseCodes(ctx context.Context, space string, count int, cooldow
 	return numbers, nil
 }
 
-var codeValueScript = newLua(vaultPrelude + `return look(ARGV[1])`)
+var codeValueScript = newShared(reads, vaultPrelude+`return look(ARGV[1])`)
 
 // CodeValue implements [shortcode.Vault].
 func (s *Store) CodeValue(ctx context.Context, space string, number int64) ([]byte, error) {
-	reply, err := s.runOn(ctx, codeValueScript, vaultKeys(space), strconv.FormatInt(number, 10))
+	reply, err := s.share(ctx, codeValueScript, vaultKeys(space), strconv.FormatInt(number, 10))
 	if err != nil {
 		return nil, err
 	}

@@ -46,14 +46,14 @@ func claimAll(t *transaction, calls []*claimCall) error {
 
 // insertClaims adds the entries of the keys that have none, and returns how many. It gives each call a winner's result.
 func insertClaims(t *transaction, calls []*claimCall) int64 {
-	var args []any
+	cells := make([]any, 0, 7*len(calls))
 	for _, c := range calls {
 		c.entry = c.won()
-		args = append(args, c.key.Scope, []byte(c.key.Name), c.claim.Token, c.claim.Fingerprint,
+		cells = append(cells, c.key.Scope, []byte(c.key.Name), c.claim.Token, c.claim.Fingerprint,
 			c.claim.Hold.Milliseconds(), (c.claim.Hold + c.claim.Retention).Milliseconds(), notNull(nil))
 	}
-	return t.exec("INSERT INTO firn_ledger (scope, name, token, fingerprint, is_finished, hold_ends_ms, expires_ms, data) VALUES "+
-		listOf("(?, ?, ?, ?, FALSE, {now_ms} + ?, {now_ms} + ?, ?)", len(calls))+" {if_new}", args...)
+	values, args := t.dialect.values("?, ?, ?, ?, FALSE, {now_ms} + ?, {now_ms} + ?, ?", cells)
+	return t.exec("INSERT INTO firn_ledger (scope, name, token, fingerprint, is_finished, hold_ends_ms, expires_ms, data) "+values+" {if_new}", args...)
 }
 
 func (c *claimCall) won() once.Entry {
@@ -69,10 +69,12 @@ type storedEntry struct {
 
 // readEntries returns the rows of the calls' keys, by name.
 func readEntries(t *transaction, scope string, calls []*claimCall) map[string]storedEntry {
-	args, stored := []any{scope}, map[string]storedEntry{}
+	var names [][]byte
 	for _, c := range calls {
-		args = append(args, []byte(c.key.Name))
+		names = append(names, []byte(c.key.Name))
 	}
+	stored := map[string]storedEntry{}
+	hasKey, args := among(t.dialect, "scope", "name", scope, names)
 	t.each(func(rows *sql.Rows) error {
 		var e storedEntry
 		var name []byte
@@ -85,8 +87,7 @@ func readEntries(t *transaction, scope string, calls []*claimCall) map[string]st
 		}
 		stored[string(name)] = e
 		return err
-	}, "SELECT name, token, fingerprint, is_finished, data, hold_ends_ms, expires_ms, {now_ms} FROM firn_ledger WHERE scope = ? AND name IN ("+
-		listOf("?", len(calls))+")", args...)
+	}, "SELECT name, token, fingerprint, is_finished, data, hold_ends_ms, expires_ms, {now_ms} FROM firn_ledger WHERE "+hasKey, args...)
 	return stored
 }
 

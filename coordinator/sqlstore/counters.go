@@ -116,13 +116,16 @@ func updateAll(t *transaction, calls []*updateCall) error {
 
 // lockTags returns the tags by their own names. MySQL also matches other cases, accents and trailing spaces.
 func lockTags(t *transaction, names []string) map[string]segment.Tag {
-	tags, list := map[string]segment.Tag{}, " IN ("+listOf("?", len(names))+")"
+	tags, list, args := map[string]segment.Tag{}, " IN ("+listOf("?", len(names))+")", withList(names)
+	if t.dialect == postgresDialect {
+		list, args = " = ANY(?)", []any{names}
+	}
 	t.each(func(rows *sql.Rows) error {
 		tag := segment.Tag{Delta: 1}
 		err := rows.Scan(&tag.Name, &tag.Next, &tag.Step)
 		tags[tag.Name] = tag
 		return err
-	}, "SELECT biz_tag, max_id, step FROM leaf_alloc WHERE biz_tag"+list+" ORDER BY biz_tag {lock}", withList(names)...)
+	}, "SELECT biz_tag, max_id, step FROM leaf_alloc WHERE biz_tag"+list+" ORDER BY biz_tag {lock}", args...)
 	t.each(func(rows *sql.Rows) error {
 		var own segment.Tag
 		err := rows.Scan(&own.Name, &own.Delta, &own.Remainder, &own.Strict)
@@ -131,7 +134,7 @@ func lockTags(t *transaction, names []string) map[string]segment.Tag {
 			tags[own.Name] = own
 		}
 		return err
-	}, "SELECT name, delta, remainder, is_strict FROM firn_tags WHERE name"+list, withList(names)...)
+	}, "SELECT name, delta, remainder, is_strict FROM firn_tags WHERE name"+list, args...)
 	return tags
 }
 
@@ -141,13 +144,20 @@ func storeNexts(t *transaction, before map[string]segment.Tag, nexts map[string]
 		return nil
 	}
 	names := slices.Sorted(maps.Keys(nexts))
-	var to, from []any
+	var to, from, cells []any
 	for _, name := range names {
-		to, from = append(to, name, nexts[name]), append(from, name, before[name].Next)
+		to, from, cells = append(to, name, nexts[name]), append(from, name, before[name].Next), append(cells, name, before[name].Next, nexts[name])
 	}
-	byName, where := "CASE biz_tag"+strings.Repeat(" WHEN ? THEN ?", len(names))+" ELSE max_id END", " WHERE biz_tag IN ("+listOf("?", len(names))+")"
-	if t.exec("UPDATE leaf_alloc SET max_id = "+byName+", update_time = CURRENT_TIMESTAMP"+where+" AND max_id = "+byName,
-		slices.Concat(to, withList(names), from)...) != int64(len(names)) {
+	const update = "UPDATE leaf_alloc SET update_time = CURRENT_TIMESTAMP, max_id = "
+	byName, where := "CASE biz_tag"+strings.Repeat(" WHEN ? THEN ?", len(names))+" END", " WHERE biz_tag IN ("+listOf("?", len(names))+")"
+	var changed int64
+	if t.dialect == postgresDialect {
+		table, args := unnest(3, cells)
+		changed = t.exec(update+"v.c2 FROM "+table+" WHERE biz_tag = v.c0 AND max_id = v.c1", args...)
+	} else {
+		changed = t.exec(update+byName+where+" AND max_id = "+byName, slices.Concat(to, withList(names), from)...)
+	}
+	if changed != int64(len(names)) {
 		return errors.New("a locked row of leaf_alloc changed; the table needs row locks (InnoDB) and a unique biz_tag")
 	}
 	// Outside its strict mode, MySQL clips a number that is too large for its column.

@@ -25,8 +25,10 @@ type dialect struct {
 	words *strings.Replacer
 	// numbersArguments is set where arguments are $1, $2 and so on.
 	numbersArguments bool
-	// These start a transaction in which each statement sees all that was committed before it.
-	beginReading, beginWriting []string
+	// begin starts a transaction in which each statement sees all that was committed before it.
+	begin func(access) []string
+	// pipelines is set where several statements can share a round trip.
+	pipelines bool
 	// local lets a transaction finish once begun. It is short, and an interrupt would cost the
 	// connection.
 	local bool
@@ -52,21 +54,6 @@ const (
 )
 
 func (d *dialect) failed(err error, kind failure) bool { return err != nil && d.classify(err) == kind }
-
-// maxListed bounds the rows that one statement lists, to stay within every database's limits on
-// arguments and packets.
-const maxListed = 100
-
-// listOf repeats an item, with commas between.
-func listOf(item string, count int) string { return item + strings.Repeat(", "+item, count-1) }
-
-// withList returns the arguments of a statement that ends in a list.
-func withList[T int64 | string | []byte](list []T, args ...any) []any {
-	for _, item := range list {
-		args = append(args, item)
-	}
-	return args
-}
 
 // spell turns a statement into the database's own SQL.
 func (d *dialect) spell(statement string) string {

@@ -51,21 +51,20 @@ func finishAll(t *transaction, calls []*finishCall) error {
 	return nil
 }
 
+// stillRetained has a sum, to keep the planner off the index of expires_ms.
+const stillRetained = " AND expires_ms + 0 > {now_ms}"
+
 func finish(t *transaction, scope string, calls []*finishCall) {
-	var results, names, tokens []any
+	var names [][]byte
 	for _, c := range calls {
-		name := []byte(c.key.Name)
-		results, names, tokens, c.stale = append(results, name, c.result), append(names, name), append(tokens, name, c.token), false
+		names, c.stale = append(names, []byte(c.key.Name)), false
 	}
-	// The sum keeps the planner off the index of expires_ms.
-	byName, whereRetained := "CASE name"+strings.Repeat(" WHEN ? THEN ?", len(calls)), " WHERE scope = ? AND name IN ("+listOf("?", len(calls))+") AND expires_ms + 0 > {now_ms}"
-	changed := t.exec("UPDATE firn_ledger SET is_finished = TRUE, data = "+byName+" ELSE data END, expires_ms = {now_ms} + ?"+
-		whereRetained+" AND NOT is_finished AND token = "+byName+" END",
-		slices.Concat(results, []any{calls[0].retention.Milliseconds(), scope}, names, tokens)...)
+	changed := storeResults(t, scope, names, calls)
 	if changed == int64(len(calls)) {
 		return
 	}
 
+	hasKey, args := among(t.dialect, "scope", "name", scope, names)
 	finishedBy := map[string]string{}
 	t.each(func(rows *sql.Rows) error {
 		var name []byte
@@ -73,7 +72,7 @@ func finish(t *transaction, scope string, calls []*finishCall) {
 		err := rows.Scan(&name, &token)
 		finishedBy[string(name)] = token
 		return err
-	}, "SELECT name, token FROM firn_ledger"+whereRetained+" AND is_finished", append([]any{scope}, names...)...)
+	}, "SELECT name, token FROM firn_ledger WHERE "+hasKey+stillRetained+" AND is_finished", args...)
 	for _, c := range calls {
 		token, finished := finishedBy[c.key.Name]
 		if c.stale = !finished || token != c.token; !c.stale && changed == 0 {
@@ -81,4 +80,26 @@ func finish(t *transaction, scope string, calls []*finishCall) {
 			changed++
 		}
 	}
+}
+
+// storeResults finishes the keys that are held with the calls' tokens, and returns how many.
+func storeResults(t *transaction, scope string, names [][]byte, calls []*finishCall) int64 {
+	const update = "UPDATE firn_ledger SET is_finished = TRUE, expires_ms = {now_ms} + ?, data = "
+	retention := []any{calls[0].retention.Milliseconds()}
+	if t.dialect == postgresDialect {
+		var cells []any
+		for i, c := range calls {
+			cells = append(cells, scope, names[i], c.token, c.result)
+		}
+		table, args := unnest(4, cells)
+		return t.exec(update+"v.c3 FROM "+table+" WHERE scope = v.c0 AND name = v.c1 AND token = v.c2 AND NOT is_finished"+stillRetained,
+			slices.Concat(retention, args)...)
+	}
+	var results, tokens []any
+	for i, c := range calls {
+		results, tokens = append(results, names[i], c.result), append(tokens, names[i], c.token)
+	}
+	byName := "CASE name" + strings.Repeat(" WHEN ? THEN ?", len(calls)) + " END"
+	hasKey, args := among(t.dialect, "scope", "name", scope, names)
+	return t.exec(update+byName+" WHERE "+hasKey+" AND token = "+byName+" AND NOT is_finished"+stillRetained, slices.Concat(retention, results, args, tokens)...)
 }

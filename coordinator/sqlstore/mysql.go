@@ -2,8 +2,10 @@ package sqlstore
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"math"
 	"net"
@@ -15,8 +17,6 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-var mysqlBegin = []string{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"}
-
 var mysqlDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "LONGBLOB", "{name}", "VARBINARY(255)", "{touched}", "ON UPDATE CURRENT_TIMESTAMP",
@@ -26,10 +26,9 @@ var mysqlDialect = &dialect{
 		// UNIX_TIMESTAMP(NOW()) is ambiguous for an hour a year in a zone with summer time.
 		"{now_ms}", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) DIV 1000",
 	),
-	beginReading: mysqlBegin,
-	beginWriting: mysqlBegin,
-	incarnation:  mysqlIncarnation,
-	describe:     describeMySQL,
+	begin:       func(access) []string { return []string{"START TRANSACTION"} },
+	incarnation: mysqlIncarnation,
+	describe:    describeMySQL,
 	classify: func(err error) failure {
 		if cause, ok := errors.AsType[*mysql.MySQLError](err); ok {
 			return mysqlFailures[cause.Number]
@@ -113,7 +112,22 @@ func openMySQL(address *url.URL, tlsConfig *tls.Config) (*Store, error) {
 	if err != nil {
 		return nil, errors.New("tls must be true, false, skip-verify or preferred")
 	}
-	db := sql.OpenDB(connector)
+	db := sql.OpenDB(mysqlConnector{connector})
 	db.SetConnMaxIdleTime(silenceTimeoutSeconds * time.Second / 2)
 	return serverStore(db, mysqlDialect, url.URL{Scheme: "mysql", Host: config.Addr, Path: address.Path}), nil
+}
+
+// mysqlConnector sets the isolation level once for each connection. MySQL and MariaDB have no
+// variable for it in common, so it cannot be among the driver's parameters.
+type mysqlConnector struct{ driver.Connector }
+
+func (c mysqlConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }

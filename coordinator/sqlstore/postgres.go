@@ -8,23 +8,28 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// postgresBegin takes one round trip, and its settings end with the transaction, as a pooler needs.
-// It overrules synchronous_commit only where a commit could be acknowledged and then lost.
-var postgresBegin = []string{fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; "+
-	"SET LOCAL lock_timeout = '%ds'; SET LOCAL idle_in_transaction_session_timeout = '%ds'; "+
-	"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') IN ('off', 'local', 'remote_write')",
+// postgresBegin has settings that end with the transaction, as a pooler needs. It overrules
+// synchronous_commit only where a commit could be acknowledged and then lost.
+var postgresBegin = []string{"BEGIN ISOLATION LEVEL READ COMMITTED", fmt.Sprintf(
+	"SELECT set_config('lock_timeout', '%ds', true), set_config('idle_in_transaction_session_timeout', '%ds', true), "+
+		"CASE WHEN current_setting('synchronous_commit') IN ('off', 'local', 'remote_write') THEN set_config('synchronous_commit', 'on', true) END",
 	lockTimeoutSeconds, silenceTimeoutSeconds)}
+
+// postgresByKey makes the planner find each row by its key. A prepared statement would otherwise keep
+// the plan that suited its table when that was still small, and read all of it at every call.
+const postgresByKey = "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true), " +
+	"set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true)"
 
 var postgresDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "BYTEA", "{name}", "TEXT", "{touched}", "", "{engine}", "",
 		"{lock}", "FOR UPDATE", "{tag}", `biz_tag COLLATE "C"`,
 		"{key}", "BYTEA", "{ascii}", `TEXT COLLATE "C"`, "{if_new}", "ON CONFLICT DO NOTHING",
-		"{now_ms}", "CAST(FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000) AS BIGINT)",
+		"{now_ms}", "CAST(FLOOR(date_part('epoch', clock_timestamp()) * 1000) AS BIGINT)",
 	),
 	numbersArguments: true,
-	beginReading:     postgresBegin,
-	beginWriting:     postgresBegin,
+	begin:            func(access) []string { return postgresBegin },
+	pipelines:        true,
 	incarnation:      postgresIncarnation,
 	describe:         describePostgres,
 	classify: func(err error) failure {

@@ -32,7 +32,9 @@ func (b baseStore) readExisting(ctx context.Context, body func(*transaction)) er
 			// Until a newly loaded table has statistics, the planner would sort all of it for each page.
 			t.exec("SET LOCAL enable_sort = off")
 		}
-		body(t)
+		if t.err == nil {
+			body(t)
+		}
 		return nil
 	}))
 	if b.store.lacksTables(err) {

@@ -34,34 +34,42 @@ var (
 	errCannotCreate = errors.New("cannot create firn's tables")
 )
 
-// column is an expression for checkSchema to read along with the version, which saves a round trip.
+// column is an expression for schemaCheck to read along with the version, which saves a round trip.
 type column struct {
 	sql  string
 	args []any
 	into any
 }
 
-// checkSchema runs in every transaction, as a newer firn may upgrade a shared database at any time.
+// schemaCheck runs in every transaction, as a newer firn may upgrade a shared database at any time.
 // Its row is also the lock of exclusive transactions.
-func checkSchema(t *transaction, columns ...column) error {
+func schemaCheck(t *transaction, columns ...column) requirement {
 	var version int64
-	var args []any
-	query, into := "SELECT version", []any{&version}
-	for _, c := range columns {
-		query, args, into = query+", "+c.sql, append(args, c.args...), append(into, c.into)
+	c := requirement{query: "SELECT version", into: []any{&version}}
+	for _, column := range columns {
+		c.query, c.args, c.into = c.query+", "+column.sql, append(c.args, column.args...), append(c.into, column.into)
 	}
-	query += " FROM firn_schema WHERE id = 1"
+	c.query += " FROM firn_schema WHERE id = 1"
 	if t.access == exclusive {
-		query += " {lock}"
+		c.query += " {lock}"
 	}
-	if !t.row(func(rows *sql.Rows) error { return rows.Scan(into...) }, query, args...) {
-		return errNoSchema
+	c.verdict = func(found bool) error {
+		if !found {
+			return errNoSchema
+		}
+		if version != schemaVersion {
+			return fmt.Errorf("%w: its tables have schema version %d and this firn knows only %d; run the firn that wrote them",
+				coordinator.ErrIncompatible, version, schemaVersion)
+		}
+		return nil
 	}
-	if version != schemaVersion {
-		return fmt.Errorf("%w: its tables have schema version %d and this firn knows only %d; run the firn that wrote them",
-			coordinator.ErrIncompatible, version, schemaVersion)
-	}
-	return nil
+	return c
+}
+
+// checkSchema is for a body that acts on the outcome, or on the columns.
+func checkSchema(t *transaction, columns ...column) error {
+	c := schemaCheck(t, columns...)
+	return c.verdict(t.row(func(rows *sql.Rows) error { return rows.Scan(c.into...) }, c.query, c.args...))
 }
 
 // create adds the tables that are missing, unless the others are of an unknown version.

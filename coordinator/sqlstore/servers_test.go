@@ -215,7 +215,8 @@ func testOutages(t *testing.T, server *storetest.Database, address string) {
 	for _, outcome := range []error{nil, errors.New("roll back")} {
 		ctx, cancel := context.WithCancel(t.Context())
 		var frozen time.Time
-		err := s.transact(ctx, counterTables, writing, func(*transaction) error {
+		err := s.transact(ctx, counterTables, writing, func(open *transaction) error {
+			open.flush()
 			check(t, server.Freeze())
 			frozen = time.Now()
 			time.AfterFunc(100*time.Millisecond, cancel)

@@ -75,10 +75,14 @@ var sqliteDialect = &dialect{
 		"{lock}", "", // a writer holds the whole file
 		"{now_ms}", "CAST(ROUND(unixepoch('subsec') * 1000) AS BIGINT)",
 	),
-	beginReading: []string{"BEGIN"},
-	beginWriting: []string{"BEGIN IMMEDIATE"},
-	local:        true,
-	describe:     describeSQLite,
+	begin: func(access access) []string {
+		if access == reading {
+			return []string{"BEGIN"}
+		}
+		return []string{"BEGIN IMMEDIATE"}
+	},
+	local:    true,
+	describe: describeSQLite,
 	classify: func(err error) failure {
 		const primaryCode = 0xff
 		switch cause, ok := errors.AsType[*sqlite.Error](err); {

@@ -51,19 +51,19 @@ func putAll(t *transaction, calls []*putCall) error {
 	if slices.ContainsFunc(calls, func(c *putCall) bool { return c.ttl != 0 }) {
 		nowMs = clock(t)
 	}
-	var args []any
+	var cells []any
 	for _, c := range calls {
 		endsMs := int64(math.MaxInt64)
 		if c.ttl != 0 {
 			endsMs = nowMs + c.ttl.Milliseconds()
 		}
 		for _, number := range c.numbers {
-			args = append(args, c.space, number, endsMs, c.value)
+			cells = append(cells, c.space, number, endsMs, c.value)
 		}
 	}
-	const insert, perRow = "INSERT INTO firn_codes (space, number, ends_ms, is_revoked, data) VALUES ", 4
-	for args := range slices.Chunk(args, perRow*maxListed) {
-		if rows := len(args) / perRow; t.exec(insert+listOf("(?, ?, ?, FALSE, ?)", rows)+" {if_new}", args...) != int64(rows) {
+	const insert, perRow = "INSERT INTO firn_codes (space, number, ends_ms, is_revoked, data) ", 4
+	for cells := range slices.Chunk(cells, perRow*maxListed) {
+		if values, args := t.dialect.values("?, ?, ?, FALSE, ?", cells); t.exec(insert+values+" {if_new}", args...) != int64(len(cells)/perRow) {
 			space := calls[0].space // of several calls, each is then made alone
 			return remedy.Attach(fmt.Errorf("a new code of space %s is stored already, so its counter went back; advance the tag %s%[1]s",
 				space, shortcode.CounterPrefix), remedy.AdvanceTag, shortcode.CounterPrefix+space)
@@ -117,10 +117,11 @@ func (s *Store) CodeValue(ctx context.Context, space string, number int64) ([]by
 
 func lookUpAll(t *transaction, calls []*lookUpCall) error {
 	for space, calls := range sortedRuns(calls, func(c *lookUpCall) (string, int64) { return c.space, c.number }) {
-		args := []any{space}
+		var numbers []int64
 		for _, c := range calls {
-			args, c.err = append(args, c.number), shortcode.ErrUnknownCode
+			numbers, c.err = append(numbers, c.number), shortcode.ErrUnknownCode
 		}
+		hasKey, args := among(t.dialect, "space", "number", space, numbers)
 		t.each(func(rows *sql.Rows) error {
 			var found lookUpCall
 			var revoked, ended bool
@@ -136,7 +137,7 @@ func lookUpAll(t *transaction, calls []*lookUpCall) error {
 				}
 			}
 			return err
-		}, "SELECT number, data, is_revoked, ends_ms <= {now_ms} FROM firn_codes WHERE space = ? AND number IN ("+listOf("?", len(calls))+")", args...)
+		}, "SELECT number, data, is_revoked, ends_ms <= {now_ms} FROM firn_codes WHERE "+hasKey, args...)
 	}
 	return nil
 }

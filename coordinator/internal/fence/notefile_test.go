@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/snowflake"
 )
 
 // holderIn returns a watch that has checked in, as far as its note can tell.
@@ -18,7 +19,7 @@ func holderIn(t *testing.T, dir, name, address string) *Watch {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w, err := New(Settings{Name: name, Job: JobLeases}, Environment{Address: address, Notebook: file, NewID: NewID})
+	w, err := New(Settings{Name: name, Job: JobLeases}, Environment{Address: address, Notebook: file, Clock: snowflake.SystemClock{}, NewID: NewID})
 	if err != nil {
 		t.Fatal(err)
 	}

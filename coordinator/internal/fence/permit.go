@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
@@ -130,6 +131,7 @@ func (w *Watch) confirm(p Permit, remember func(*notes)) error {
 	if err != nil || remember == nil {
 		return err
 	}
+	runtime.Gosched() // so that the grants of one group commit share a write of the note
 	return w.flushNote()
 }
 

@@ -5,6 +5,7 @@ package group
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -25,8 +26,11 @@ type Queue[T any] struct {
 	Lanes, MaxCalls int
 
 	mu      sync.Mutex
-	busy    int // lanes
+	trips   int // under way
+	carried int // calls, in those trips
 	waiting []*waiter[T]
+	// yielding is set while a call that could leave lets others catch up.
+	yielding bool
 }
 
 type waiter[T any] struct {
@@ -46,17 +50,12 @@ func (q *Queue[T]) Do(ctx context.Context, call T) (result T, err error) {
 }
 
 func (q *Queue[T]) share(ctx context.Context, call T) (T, error) {
-	q.mu.Lock()
-	if q.busy < q.Lanes {
-		q.busy++
-		q.mu.Unlock()
-		defer q.passLaneOn()
-		err := q.Trip(ctx, []*T{&call}, false)
-		return call, err
-	}
 	w := &waiter[T]{ctx, call, make(chan error, 1)}
-	q.waiting = append(q.waiting, w)
-	q.mu.Unlock()
+	if q.join(w) {
+		defer q.endTrip(1)
+		err := q.Trip(ctx, []*T{&w.call}, false)
+		return w.call, err
+	}
 	select {
 	case err := <-w.done:
 		return w.call, err
@@ -70,32 +69,53 @@ func (q *Queue[T]) share(ctx context.Context, call T) (T, error) {
 	return call, ctx.Err()
 }
 
-// passLaneOn frees the caller's lane, or has it carry those that wait until none is left.
-func (q *Queue[T]) passLaneOn() {
-	if group := q.next(); group != nil {
-		go func() {
-			for ; group != nil; group = q.next() {
-				q.carry(group)
-			}
-		}()
-	}
-}
-
-// next takes the oldest calls that have the same guard, or else frees the lane and returns nil.
-func (q *Queue[T]) next() []*waiter[T] {
+// join queues a call, unless it can leave at once by itself.
+func (q *Queue[T]) join(w *waiter[T]) (leaves bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) == 0 {
-		q.busy--
-		return nil
+	if q.waiting = append(q.waiting, w); len(q.waiting) == 1 && q.mayLeave() {
+		// Requests that have arrived may still be waiting for a processor.
+		q.yielding = true
+		q.mu.Unlock()
+		runtime.Gosched()
+		q.mu.Lock()
+		if q.yielding = false; len(q.waiting) == 1 {
+			q.waiting, q.trips, q.carried = q.waiting[:0], q.trips+1, q.carried+1
+			return true
+		}
 	}
-	count := 1
-	for count < min(len(q.waiting), q.MaxCalls) && base.SameGuard(q.waiting[0].ctx, q.waiting[count].ctx) {
-		count++
+	q.startTrips()
+	return false
+}
+
+// mayLeave reports whether the calls that wait are worth a trip now. Beside a large trip, a smaller
+// one would cost as many round trips and gain little. It needs q.mu.
+func (q *Queue[T]) mayLeave() bool {
+	return !q.yielding && q.trips < q.Lanes && len(q.waiting) >= q.carried
+}
+
+func (q *Queue[T]) endTrip(calls int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.trips, q.carried = q.trips-1, q.carried-calls
+	q.startTrips()
+}
+
+// startTrips sends off the oldest calls, as many at a time as have the same guard. It needs q.mu.
+func (q *Queue[T]) startTrips() {
+	for len(q.waiting) > 0 && q.mayLeave() {
+		count := 1
+		for count < min(len(q.waiting), q.MaxCalls) && base.SameGuard(q.waiting[0].ctx, q.waiting[count].ctx) {
+			count++
+		}
+		group := slices.Clone(q.waiting[:count])
+		q.waiting = slices.Delete(q.waiting, 0, count)
+		q.trips, q.carried = q.trips+1, q.carried+count
+		go func() {
+			defer q.endTrip(count)
+			q.carry(group)
+		}()
 	}
-	group := slices.Clone(q.waiting[:count])
-	q.waiting = slices.Delete(q.waiting, 0, count)
-	return group
 }
 
 // carry makes one trip, under the strictest of the calls' guards. It lasts while any caller waits.

@@ -81,6 +81,25 @@ func TestCallsThatArriveDuringATripShareTheNext(t *testing.T) {
 	})
 }
 
+func TestASecondLaneWaitsForAsManyCallsAsAreUnderWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDoubler()
+		d.Lanes = 2
+		start := func(calls int) {
+			for range calls {
+				d.call(t.Context(), 1)
+			}
+		}
+		start(6)
+		time.Sleep(3 * time.Second / 2)
+		start(3)
+		before := len(d.sizes)
+		if _, _ = d.call(t.Context(), 1)(); before != 3 || !slices.Equal(d.sizes, []int{1, 1, 4, 4}) {
+			t.Errorf("got trips of %v, %d of them before the last call", d.sizes, before)
+		}
+	})
+}
+
 func TestEachCallKeepsItsOwnFailureAndDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDoubler()
