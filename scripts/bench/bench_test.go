@@ -32,8 +32,14 @@ func TestRoundsRotate(t *testing.T) {
 func TestVerdictRestsOnTheMedianOfRatios(t *testing.T) {
 	var out report
 	out.ratio("rate", series{10, 20, 30}, "peer", series{20, 10, 60}, atLeast(0.95)) // the medians are equal
-	if want := "| rate | 20 | peer: 20 | 0.500 (0.500–2) | ≥ 0.95 | **missed** |\n"; out.rows[0] != want {
+	if want := "| rate | 20 | peer: 20 | 0.500 (0.500–2) | ≥ 0.95 | **missed** |\n"; markdownRow(out.rows[0]) != want {
 		t.Errorf("got %q, want %q", out.rows[0], want)
+	}
+	if table, err := out.forPage([][2]string{{"rate", "peer"}}); err != nil || !strings.HasSuffix(table, "| rate | 20 | peer: 20 | 0.500 (0.500–2) |\n") {
+		t.Errorf("the page would get %q, %v", table, err)
+	}
+	if _, err := out.forPage([][2]string{{"rate", "another peer"}}); err == nil {
+		t.Error("the page would get a row that was not measured")
 	}
 }
 

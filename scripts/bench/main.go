@@ -122,11 +122,13 @@ func run(o options) error {
 			break // the rows so far are still worth printing
 		}
 	}
-	figures := fmt.Sprintf("%s; %d rounds of %d s; %.0f s in all.\n\n%s",
-		describeMachine(), o.rounds, o.seconds, time.Since(start).Seconds(), results.markdown())
-	fmt.Print(figures)
+	heading := fmt.Sprintf("%s; %d rounds of %d s; %.0f s in all.\n\n", describeMachine(), o.rounds, o.seconds, time.Since(start).Seconds())
+	fmt.Print(heading, results.markdown())
 	if failures == nil && o.docPath != "" {
-		failures = writePage(o.docPath, figures)
+		var table string
+		if table, failures = results.forPage(pageRows); failures == nil {
+			failures = writePage(o.docPath, heading+table)
+		}
 	}
 	if failures == nil && o.chartPath != "" {
 		failures = writeChart(o.chartPath, results.panels)

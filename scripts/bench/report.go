@@ -11,7 +11,7 @@ import (
 
 // report collects the table's rows and the chart's panels.
 type report struct {
-	rows   []string
+	rows   [][]string
 	panels []panel
 }
 
@@ -60,14 +60,50 @@ func (r *report) ratio(what string, figure series, baselineName string, baseline
 		t.text, t.verdict(ratios.median()))
 }
 
-func (r *report) addRow(cells ...string) {
-	r.rows = append(r.rows, "| "+strings.Join(cells, " | ")+" |\n")
-}
+func (r *report) addRow(cells ...string) { r.rows = append(r.rows, cells) }
+
+func markdownRow(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
 func (r *report) chart(title string, bars ...bar) { r.panels = append(r.panels, panel{title, bars}) }
 
 func (r *report) markdown() string {
-	return "| Measure | firn | Baseline | Ratio (range) | Target | Result |\n|---|--:|---|--:|--:|---|\n" + strings.Join(r.rows, "")
+	table := "| Measure | firn | Baseline | Ratio (range) | Target | Result |\n|---|--:|---|--:|--:|---|\n"
+	for _, cells := range r.rows {
+		table += markdownRow(cells)
+	}
+	return table
+}
+
+// pageRows are those that the manual shows, each by its measure and any baseline.
+var pageRows = [][2]string{
+	{"`/id`, requests/s", "the limit"},
+	{"`/id`, requests/s", "net/http + bwmarrin"},
+	{"`/ids?count=1000`, one worker, IDs/s", "the cap"},
+	{"`/ids?count=1000`, 16 workers, IDs/s", "the cap"},
+	{"Generator, one goroutine, IDs/s", "bwmarrin"},
+	{"`/seq/{tag}`, requests/s", "the limit"},
+	{"`/codes/{space}?count=1000`, empty space, codes/s", ""},
+	{"PostgreSQL, claims/s", "pgbench"},
+	{"PostgreSQL, finishes/s", "pgbench"},
+	{"PostgreSQL, values of 1,000 strict tags/s", "the release"},
+	{"PostgreSQL, stored codes resolved/s", "the release"},
+	{"MariaDB, claims/s", "the release"},
+	{"SQLite, claims/s", "the release"},
+	{"Redis, claims/s", "the release"},
+	{"64 connections on `/id` and `/ids`, peak MB resident", ""},
+}
+
+// forPage returns a table of the wanted rows, without their targets.
+func (r *report) forPage(wanted [][2]string) (string, error) {
+	table := "| Measure | firn | Baseline | Ratio (range) |\n|---|--:|---|--:|\n"
+	for _, want := range wanted {
+		i := slices.IndexFunc(r.rows, func(cells []string) bool { return cells[0] == want[0] && strings.HasPrefix(cells[2], want[1]) })
+		if i < 0 {
+			return "", fmt.Errorf("--doc: no section measured %q", want)
+		}
+		table += markdownRow(r.rows[i][:4])
+	}
+	return table, nil
 }
 
 // rounded keeps three digits or so, which is all that the rounds agree on.

@@ -18,14 +18,20 @@ import (
 
 const (
 	// durableRounds is few, as each store has many rows.
-	durableRounds = 3
+	durableRounds = 5
 	strictTags    = 1000
 	storedValue   = "https://example.com/articles/2026/a-link-that-is-worth-shortening"
 
 	// claimNewKeys asks for each key once. A repeat would be a 409, and fail the round.
 	claimNewKeys = `local n = 0
 function request() n = n + 1 return wrk.format("POST", wrk.path .. "-" .. n) end`
-	inTurn = `local names, n = {"%s"}, 0
+	// claimsWith and finishesWith take the same keys in the same order.
+	claimsWith = `local n = 0
+function request() n = n + 1 return wrk.format("POST", wrk.path .. "-" .. n .. "?hold=10m&claimToken=` + sharedToken + `") end`
+	finishesWith = `local n = 0
+function request() n = n + 1 return wrk.format("PUT", wrk.path .. "-" .. n .. "?token=` + sharedToken + `", nil, "done") end`
+	sharedToken = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	inTurn      = `local names, n = {"%s"}, 0
 function request() n = n %% #names + 1 return wrk.format("GET", wrk.path .. "/" .. names[n]) end`
 
 	upsertTable = "CREATE TABLE claims (name BIGINT PRIMARY KEY, token TEXT NOT NULL, expires_ms BIGINT NOT NULL)"
@@ -91,9 +97,10 @@ func measureDurable(ctx context.Context, r *rig, out *report) error {
 		if label != "PostgreSQL" {
 			return nil
 		}
-		outcomes, err := interleave(ctx, min(r.rounds, durableRounds), claim(today, usualConnections), r.pgbench(ctx, newURL))
+		outcomes, err := interleave(ctx, min(r.rounds, durableRounds), claim(today, usualConnections), r.finishes(ctx, today), r.pgbench(ctx, newURL))
 		if err == nil {
-			out.ratio(label+", claims/s", outcomes[0].perSecond, "pgbench", outcomes[1].perSecond, atLeast(2))
+			out.ratio(label+", claims/s", outcomes[0].perSecond, "pgbench", outcomes[2].perSecond, atLeast(2))
+			out.ratio(label+", finishes/s", outcomes[1].perSecond, "pgbench", outcomes[2].perSecond, atLeast(2))
 		}
 		return err
 	})
@@ -130,6 +137,17 @@ func (r *rig) startDurable(ctx context.Context, program, url string) (n durableN
 		_, err = firn.Counter(n.tags[i]).Next(ctx)
 	}
 	return n, err
+}
+
+// finishes first claims keys for four times as long. Were they too few, a finish would get 409 and fail the round.
+func (r *rig) finishes(ctx context.Context, n durableNode) trial {
+	return func() (sample, error) {
+		url := n.url("/once/bench/" + r.newName())
+		if _, err := r.wrkFor(ctx, 4*r.seconds, url, usualConnections, claimsWith)(); err != nil {
+			return sample{}, err
+		}
+		return r.wrkScripted(ctx, url, usualConnections, finishesWith)()
+	}
 }
 
 // pgbench makes one upsert a transaction, from as many connections as wrk has.

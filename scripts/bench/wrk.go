@@ -26,13 +26,17 @@ func (r *rig) wrk(ctx context.Context, url string, connections int) trial {
 
 // wrkScripted is wrk with some Lua that shapes the requests.
 func (r *rig) wrkScripted(ctx context.Context, url string, connections int, lua string) trial {
+	return r.wrkFor(ctx, r.seconds, url, connections, lua)
+}
+
+func (r *rig) wrkFor(ctx context.Context, seconds int, url string, connections int, lua string) trial {
 	script := filepath.Join(r.dir, r.newName()+".lua")
 	return func() (sample, error) {
 		if err := os.WriteFile(script, []byte(wrkScript+lua), 0o600); err != nil {
 			return sample{}, err
 		}
 		text, err := output(pinned(ctx, r.loadCore, "wrk", "--threads", "1", "--connections", strconv.Itoa(connections),
-			"--duration", strconv.Itoa(r.seconds), "--script", script, url))
+			"--duration", strconv.Itoa(seconds), "--script", script, url))
 		if err != nil {
 			return sample{}, err
 		}
