@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,30 +23,6 @@ var counterTables = tables{
 }
 
 var _ segment.Source = (*Store)(nil)
-
-// CreateTag implements [segment.Source].
-func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
-	if err := tag.Validate(); err != nil {
-		return err
-	}
-	var taken bool
-	err := s.transactAttached(ctx, counterTables, exclusive, func(t *transaction) error {
-		// The second test finds whatever else the table's own collation takes for this name.
-		const similar = "SELECT 1 FROM leaf_alloc WHERE LOWER({tag}) = ? OR biz_tag = ?"
-		if _, taken = t.number(similar, strings.ToLower(tag.Name), tag.Name); taken {
-			t.rewrite("UPDATE firn_schema SET version = version") // locked already, unlike the tag's row
-			return nil
-		}
-		t.exec("INSERT INTO leaf_alloc (biz_tag, max_id, step) VALUES (?, ?, ?)", tag.Name, tag.Next, tag.Step)
-		t.exec("DELETE FROM firn_tags WHERE name = ?", tag.Name) // left by a tag that was deleted by hand
-		t.exec("INSERT INTO firn_tags (name, delta, remainder, is_strict) VALUES (?, ?, ?, ?)", tag.Name, tag.Delta, tag.Remainder, tag.Strict)
-		return nil
-	})
-	if err == nil && taken {
-		return fmt.Errorf("%s: %w", s.address, segment.ErrTagExists)
-	}
-	return err
-}
 
 // TagNames implements [segment.Source]. It includes rows that others inserted, whatever their names.
 func (s *Store) TagNames(ctx context.Context) (names []string, err error) {

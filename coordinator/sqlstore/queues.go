@@ -30,7 +30,7 @@ type queues struct {
 }
 
 func (s *Store) openQueues() *Store {
-	s.queues = new(queues)
+	s.queues, s.creates = new(queues), s.newCreateQueue()
 	openQueue(s, &s.queues.claims, ledgerTables, writing, claimAll)
 	openQueue(s, &s.queues.finishes, ledgerTables, writing, finishAll)
 	openQueue(s, &s.queues.puts, vaultTables, writing, putAll)

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/group"
 )
 
 var (
@@ -35,6 +36,7 @@ type Store struct {
 	file    *sqliteFile // nil for a database server
 	address string
 	queues  *queues
+	creates *group.Queue[createCall]
 	probe   atomic.Pointer[incarnationProbe]
 	// enginesChecked has the time when each of MySQL's tables, by name, was last seen to have transactions.
 	enginesChecked *sync.Map

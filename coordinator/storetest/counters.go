@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"reflect"
 	"slices"
@@ -31,12 +32,14 @@ func RunCounters(t *testing.T, open func(t *testing.T) (connect func() CounterSt
 		{"tags read back as created", tagsReadBack},
 		{"an invalid tag is refused", invalidTags},
 		{"a name is taken in every case and found in one", exactNames},
+		{"tags are found by name", foundTags},
 		{"large values are kept exactly", largeValues},
 		{"an update that fails or changes nothing writes nothing", idleUpdates},
 		{"a pin keeps its first value", firstPin},
 		{"an ended context writes nothing", endedCounterContext},
 		{"worker records are left alone", workersUntouched},
 		{"racing creates have one winner", racingTagCreates},
+		{"creates that arrive together each get their own answer", sharedTagCreates},
 		{"racing updates never overlap", racingTagUpdates},
 		{"racing pins agree", racingPins},
 	})
@@ -140,6 +143,36 @@ func exactNames(s *counterSuite) {
 		s.wantUnknown(name)
 	}
 	s.wantTags(tag)
+}
+
+func foundTags(s *counterSuite) {
+	finder, ok := s.peer.(segment.Finder)
+	if !ok {
+		s.Skip("not a segment.Finder")
+	}
+	want := func(anyCase bool, names []string, want ...segment.Tag) {
+		s.Helper()
+		got, err := finder.FindTags(s.Context(), names, anyCase)
+		slices.SortFunc(got, func(a, b segment.Tag) int { return strings.Compare(a.Name, b.Name) })
+		if err != nil || !slices.Equal(got, want) {
+			s.Fatalf("looking for %.12q, in any case %v, gave %+v and error %v; want %+v", names[:min(len(names), 9)], anyCase, got, err, want)
+		}
+	}
+	names := []string{"orders", "ORDERS", "Order_", "Orders ", "Órders", "../config", ".format", ""}
+	want(false, names)
+	want(true, names)
+	orders := s.create(segment.Tag{Name: "Orders", Next: 1 << 60, Step: 5, Delta: 3, Remainder: 2, Strict: true})
+	want(false, names)
+	want(true, names, orders)
+	want(true, nil)
+
+	users := s.create(plainTag("users"))
+	for len(names) < 998 {
+		names = append(names, fmt.Sprint("unknown", len(names)))
+	}
+	names = append(names, "Orders", "users")
+	want(false, names, orders, users)
+	want(true, names, orders, users)
 }
 
 // largeValues steps by one where a float64 cannot tell neighbours apart.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/firn-id/firn/pkg/segment"
@@ -32,6 +33,32 @@ func racingTagCreates(s *counterSuite) {
 	winners := slices.Concat(won...)
 	if len(winners) != 3+racers {
 		s.Fatalf("want one abc, one same, one xyz and every own, got %+v", winners)
+	}
+	s.wantTags(winners...)
+}
+
+// sharedTagCreates uses one client, so that the calls can share a trip.
+func sharedTagCreates(s *counterSuite) {
+	winners := []segment.Tag{s.create(plainTag("old"))}
+	names := []string{"a", "b", "B", "c", "c", "OLD", "d", "D", "e"}
+	errs := make([]error, len(names))
+	tagOf := func(i int) segment.Tag {
+		return segment.Tag{Name: names[i], Next: int64(i), Step: 1, Delta: int64(1 + i)}
+	}
+	var creating sync.WaitGroup
+	for i := range names {
+		creating.Go(func() { errs[i] = s.store.CreateTag(s.Context(), tagOf(i)) })
+	}
+	creating.Wait()
+	for i, err := range errs {
+		if err == nil {
+			winners = append(winners, tagOf(i))
+		} else {
+			s.wantErr(err, segment.ErrTagExists)
+		}
+	}
+	if len(winners) != 6 {
+		s.Fatalf("want old, and one each of a to e, got %+v", winners)
 	}
 	s.wantTags(winners...)
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -44,9 +45,12 @@ var (
 // write, so its server has caught up with all that earlier sessions saw.
 type session struct {
 	server   string
+	address  string // the one of the server's that answered
 	access   *access
 	conn     *zk.Conn
 	inFlight chan struct{}
+	// multiReadFailed is set once that has failed beside this session, so that it is not tried again.
+	multiReadFailed atomic.Bool
 
 	life   context.Context // its cause says why the session ended
 	end    context.CancelCauseFunc
@@ -62,7 +66,7 @@ func (c *connector) openSession(ctx context.Context, server, address string) (*s
 		return nil, err
 	}
 
-	s := &session{server: server, access: c.access, inFlight: make(chan struct{}, maxInFlight), closed: make(chan struct{})}
+	s := &session{server: server, address: address, access: c.access, inFlight: make(chan struct{}, maxInFlight), closed: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	connected := make(chan struct{})
 	markConnected := sync.OnceFunc(func() { close(connected) })

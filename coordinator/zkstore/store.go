@@ -23,6 +23,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/coordinator/internal/group"
 )
 
 // maxRecordBytes is far above any real record, and bounds what a List keeps of foreign znodes.
@@ -36,6 +37,8 @@ type Store struct {
 	access                *access
 	root, config, forever string // paths, with the chroot
 	listing               atomic.Pointer[listing]
+	tagIndex              atomic.Pointer[tagIndex]
+	creates               *group.Queue[createCall]
 }
 
 var _ coordinator.Store = (*Store)(nil)
@@ -51,10 +54,12 @@ func Open(config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
+	s := &Store{
 		connector: newConnector(servers, access, config), access: access,
 		root: root, config: root + "/config", forever: root + "/forever",
-	}, nil
+	}
+	s.creates = &group.Queue[createCall]{Trip: s.createAll, Lanes: 1, MaxCalls: tagsPerCreate}
+	return s, nil
 }
 
 // Close ends the connection and the calls in progress. It returns promptly whatever the server does.

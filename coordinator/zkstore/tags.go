@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -59,37 +58,6 @@ func (s *Store) decodeTag(name string, data []byte) (segment.Tag, error) {
 func unreadable(at string, data []byte, format int) error {
 	return fmt.Errorf("%w: znode %s holds %.120q, which is not valid in format %d; upgrade firn or mend the znode",
 		coordinator.ErrIncompatible, at, data, format)
-}
-
-// CreateTag implements [segment.Source]. Each creation also raises the version of the tags'
-// parent, which keeps a name in another case from slipping in between the look and the write.
-func (s *Store) CreateTag(ctx context.Context, tag segment.Tag) error {
-	if err := tag.Validate(); err != nil {
-		return err
-	}
-	return s.contend(ctx, func(conn *guardedSession) error {
-		if err := s.admit(ctx, conn.session); err != nil {
-			return err
-		}
-		if err := conn.ensure(ctx, s.tagsPath()); err != nil {
-			return err
-		}
-		parent, err := conn.get(ctx, s.tagsPath())
-		if err != nil {
-			return err
-		}
-		names, err := conn.children(ctx, s.tagsPath())
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, tag.Name) }) {
-			return cmp.Or(conn.confirmGuard(ctx), segment.ErrTagExists)
-		}
-		_, err = conn.multi(ctx, "create", s.tagPath(tag.Name),
-			&zk.SetDataRequest{Path: s.tagsPath(), Data: parent.data, Version: parent.stat.Version},
-			&zk.CreateRequest{Path: s.tagPath(tag.Name), Data: encodeTag(tag), Acl: s.access.aclFor(s.tagPath(tag.Name))})
-		return err
-	})
 }
 
 // TagNames implements [segment.Source]. It leaves out znodes whose names no tag can have.

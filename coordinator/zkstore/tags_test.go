@@ -2,6 +2,7 @@ package zkstore
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,6 +75,51 @@ func testTags(t *testing.T, server *storetest.Server) {
 			wantErr(t, err, coordinator.ErrIncompatible)
 		}
 	})
+	run("a damaged tag is found by its name", func(t *testing.T, s *Store, conn *session) {
+		_, err := conn.create(t.Context(), s.tagPath("Broken"), []byte("?"), zk.FlagPersistent)
+		check(t, err)
+		if tags, err := s.FindTags(t.Context(), []string{"broken"}, true); err != nil || len(tags) != 1 || tags[0] != (segment.Tag{Name: "Broken"}) {
+			t.Fatalf("got %+v and error %v", tags, err)
+		}
+	})
+	run("many znodes are read at once, or else one by one", func(t *testing.T, s *Store, conn *session) {
+		paths := slices.Repeat([]string{s.tagPath("none")}, multiReadFrom)
+		paths[1], paths[2], paths[3] = s.root+at, s.tagsPath(), s.tagPath("private")
+		read := func(wantFailed bool) {
+			t.Helper()
+			data, err := s.readMany(t.Context(), conn, paths)
+			check(t, err)
+			if data[0] != nil || string(data[1]) != string(encodeTag(orders)) || data[2] == nil || (data[3] != nil) != wantFailed || conn.multiReadFailed.Load() != wantFailed {
+				t.Fatalf("got %q, and a failure of the one request is %v", data[:4], conn.multiReadFailed.Load())
+			}
+		}
+		read(false)
+		_, err := conn.conn.Create(paths[3], []byte("x"), zk.FlagPersistent, zk.DigestACL(zk.PermAll, "other", "secret"))
+		check(t, err)
+		read(true)
+	})
+	run("the names are listed again only after a change by another", func(t *testing.T, s *Store, conn *session) {
+		create := func(name string) error { return s.CreateTag(t.Context(), segment.Tag{Name: name, Step: 1, Delta: 1}) }
+		first := s.tagIndex.Load()
+		check(t, create("users"))
+		wantErr(t, create("Users"), segment.ErrTagExists)
+		if s.tagIndex.Load() != first {
+			t.Fatal("its own creation caused a listing")
+		}
+		check(t, conn.deleteUnwritten(t.Context(), s.tagPath("users")))
+		check(t, create("Users"))
+	})
+	run("a tag beyond the limit is refused", func(t *testing.T, s *Store, _ *session) {
+		s.tagIndex.Load().bytes = maxTagListBytes - listBytes("last")
+		wantErr(t, s.CreateTag(t.Context(), segment.Tag{Name: "longer", Step: 1, Delta: 1}), errTooManyTags)
+		check(t, s.CreateTag(t.Context(), segment.Tag{Name: "last", Step: 1, Delta: 1}))
+		wantErr(t, s.CreateTag(t.Context(), segment.Tag{Name: "x", Step: 1, Delta: 1}), errTooManyTags)
+		wantErr(t, s.CreateTag(t.Context(), orders), segment.ErrTagExists)
+
+		names := slices.Repeat([]string{strings.Repeat("n", 128)}, 121_213)
+		wantErr(t, baseStore{s}.CheckRoomForTags(names), errTooManyTags)
+		check(t, baseStore{s}.CheckRoomForTags(names[1:]))
+	})
 	run("deleted during an update", func(t *testing.T, s *Store, conn *session) {
 		wantErr(t, addTenAround(t, s, func() { check(t, conn.deleteUnwritten(t.Context(), s.root+at)) }), segment.ErrUnknownTag)
 	})
@@ -109,5 +155,16 @@ func testTags(t *testing.T, server *storetest.Server) {
 			t.Fatal("an update succeeded without a reply")
 		}
 		wantNext(t, s, 11)
+	})
+}
+
+func FuzzParseMultiRead(f *testing.F) {
+	found := packet{}.int32(1).int64(0).int32(0).int32(opGetData).flag(false).int32(0).text("data")
+	f.Add([]byte(found))
+	f.Add([]byte(append(found, make([]byte, statBytes)...)))
+	f.Fuzz(func(t *testing.T, reply []byte) {
+		if data, err := parseMultiRead(reply, 1); err == nil && data[0] != nil && len(data[0])+statBytes > len(reply) {
+			t.Fatalf("got %q out of a reply that was cut short", data)
+		}
 	})
 }

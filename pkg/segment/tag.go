@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 )
 
 // Errors of this package are, or wrap, one of these.
@@ -41,6 +40,14 @@ type Source interface {
 	UpdateTag(ctx context.Context, name string, update func(Tag) (next int64, err error)) error
 }
 
+// Finder is what a [Source] can add so that a tag is found without a list of all names.
+type Finder interface {
+	// FindTags returns, in any order, the tags that have one of the names, or with anyCase have it in
+	// any case. The names are distinct and at most 1,000, and one that is not valid finds nothing. It sees
+	// every write that ended before the call. A damaged tag comes with only its Name; [Read] says what is wrong.
+	FindTags(ctx context.Context, names []string, anyCase bool) ([]Tag, error)
+}
+
 // Tag is a counter as it is stored.
 type Tag struct {
 	Name string
@@ -61,12 +68,20 @@ const (
 	maxDelta = 1 << 20
 )
 
-// These characters mean the same in a URL, a znode, a Redis key and any SQL collation.
-var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$`)
+// isValidName allows the characters that mean the same in a URL, a znode, a Redis key and any SQL collation.
+func isValidName(name string) bool {
+	for i, c := range []byte(name) {
+		isWord := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '_'
+		if !isWord && (i == 0 || c != '.' && c != ':' && c != '-') {
+			return false
+		}
+	}
+	return len(name) >= 1 && len(name) <= 128
+}
 
 // CheckName returns an error that wraps [ErrInvalid] unless a tag may have the name.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !isValidName(name) {
 		return fmt.Errorf("%w tag name %.40q: want 1 to 128 ASCII letters, digits and _ . : -, not starting with . : or -", ErrInvalid, name)
 	}
 	return nil
