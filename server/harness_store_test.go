@@ -51,6 +51,13 @@ func (f *faultyStore) TagNames(ctx context.Context) ([]string, error) {
 	return f.Store.TagNames(ctx)
 }
 
+func (f *faultyStore) FindTags(ctx context.Context, names []string, anyCase bool) ([]segment.Tag, error) {
+	if err := f.before(ctx, "FindTags"); err != nil {
+		return nil, err
+	}
+	return f.Store.FindTags(ctx, names, anyCase)
+}
+
 func (f *faultyStore) CodeValue(ctx context.Context, space string, number int64) ([]byte, error) {
 	if err := f.before(ctx, "CodeValue"); err != nil {
 		return nil, err

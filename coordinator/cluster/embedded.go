@@ -12,7 +12,9 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
 	"github.com/firn-id/firn/coordinator/cluster/internal/transfer"
+	"github.com/firn-id/firn/coordinator/internal/group"
 	"github.com/firn-id/firn/coordinator/sqlstore"
 	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/segment"
@@ -22,7 +24,10 @@ import (
 // EmbeddedFile is the name of the embedded store in a data folder.
 const EmbeddedFile = "firn.db"
 
-const embeddedTimeout = 2 * time.Second
+const (
+	embeddedTimeout     = 2 * time.Second
+	creationsPerReading = 1000
+)
 
 // leftBehind is what the embedded store still has, for a process that has been given a server. To
 // create any of it anew on the server would repeat its values.
@@ -76,30 +81,27 @@ func (l leftBehind) adviseOnSpace(name string) string {
 }
 
 // warn logs the names that the server lacks, as soon as it answers.
-func (l leftBehind) warn(ctx context.Context, server segment.Source, log zerolog.Logger) {
-	if len(l.tags) == 0 {
+func (l leftBehind) warn(ctx context.Context, server segment.Finder, log zerolog.Logger) {
+	const namesPerCall, mostNamed = 1000, 10
+	lacking := maps.Clone(l.tags)
+	for page := range slices.Chunk(slices.Collect(maps.Keys(l.tags)), namesPerCall) {
+		keepTrying(ctx, func(attempt context.Context) bool {
+			found, err := server.FindTags(attempt, page, true)
+			for _, tag := range found {
+				delete(lacking, strings.ToLower(tag.Name))
+			}
+			return err == nil
+		})
+	}
+	if len(lacking) == 0 || ctx.Err() != nil {
 		return
 	}
-	keepTrying(ctx, func(attempt context.Context) bool {
-		names, err := server.TagNames(attempt)
-		if err != nil {
-			return false
-		}
-		lacking := maps.Clone(l.tags)
-		for _, name := range names {
-			delete(lacking, strings.ToLower(name))
-		}
-		if len(lacking) > 0 {
-			const mostNamed = 10
-			var named []string
-			for _, name := range slices.Sorted(maps.Values(lacking))[:min(len(lacking), mostNamed)] {
-				named = append(named, describeTag(name))
-			}
-			log.Warn().Int("count", len(lacking)).Strs("names", named).AnErr(remedy.LogKey, remedy.New(remedy.MoveEmbedded, l.address, l.servers)).
-				Msg("the embedded store in the data folder has tags or code spaces that the server lacks; to bring them over, move that store")
-		}
-		return true
-	})
+	var named []string
+	for _, name := range slices.Sorted(maps.Values(lacking))[:min(len(lacking), mostNamed)] {
+		named = append(named, describeTag(name))
+	}
+	log.Warn().Int("count", len(lacking)).Strs("names", named).AnErr(remedy.LogKey, remedy.New(remedy.MoveEmbedded, l.address, l.servers)).
+		Msg("the embedded store in the data folder has tags or code spaces that the server lacks; to bring them over, move that store")
 }
 
 func describeTag(name string) string {
@@ -117,22 +119,37 @@ func (leftBehindError) Unwrap() error   { return segment.ErrInvalid }
 
 // mindingEmbedded refuses to create anew what was left behind. A code space begins with its tag.
 type mindingEmbedded struct {
-	shortcode.Catalog
-	stores *Stores
+	placement.Catalog
+	// readings lets the creations that arrive together, as in an import, share one reading.
+	readings *group.Queue[leftBehind]
+}
+
+func (s *Stores) mindEmbedded(catalog placement.Catalog) mindingEmbedded {
+	read := func(ctx context.Context, calls []*leftBehind, _ bool) error {
+		left, err := s.findLeftBehind(ctx, s.config.DataDir)
+		for _, call := range calls {
+			*call = left
+		}
+		return err
+	}
+	return mindingEmbedded{catalog, &group.Queue[leftBehind]{Trip: read, Lanes: 1, MaxCalls: creationsPerReading}}
 }
 
 func (c mindingEmbedded) CreateTag(ctx context.Context, tag segment.Tag) error {
-	left, err := c.stores.findLeftBehind(ctx, c.stores.config.DataDir)
+	left, err := c.readings.Do(ctx, leftBehind{})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if err != nil {
 		return remedy.Attach(leftBehindError(fmt.Sprintf("the embedded store may have that name, and cannot be read: %v; mend it, or give another data folder", err)),
 			remedy.CheckDataDir)
 	}
 	if left.has(tag.Name) {
-		names, err := c.TagNames(ctx)
+		found, err := c.FindTags(ctx, []string{tag.Name}, true)
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, tag.Name) }) {
+		if len(found) == 0 {
 			return remedy.Attach(leftBehindError(fmt.Sprintf("the embedded store in the data folder has %s, and a new one would repeat its values; to bring it over, move that store",
 				describeTag(tag.Name))), remedy.MoveEmbedded, left.address, left.servers)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
@@ -49,6 +50,20 @@ func (g gated) TagNames(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return g.store.TagNames(ctx)
+}
+
+func (g gated) FindTags(ctx context.Context, names []string, anyCase bool) ([]segment.Tag, error) {
+	if err := g.readable(ctx); err != nil {
+		return nil, err
+	}
+	return g.store.FindTags(ctx, names, anyCase)
+}
+
+func (g gated) SpaceNames(ctx context.Context) ([]string, error) {
+	if err := g.readable(ctx); err != nil {
+		return nil, err
+	}
+	return g.store.Base().(base.Lister).SpaceNames(ctx)
 }
 
 func (g gated) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {

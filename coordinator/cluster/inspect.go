@@ -105,9 +105,11 @@ func statusOf(ctx context.Context, opened store, homes placement.Homes) (StoreSt
 
 // isUnused is false if the store does not answer.
 func isUnused(ctx context.Context, opened store) bool {
-	snapshot, readErr := opened.Read(ctx, nil)
-	tags, listErr := opened.TagNames(ctx)
-	return readErr == nil && listErr == nil && snapshot.Identity == nil && len(tags) == 0
+	if snapshot, err := opened.Read(ctx, nil); err != nil || snapshot.Identity != nil {
+		return false
+	}
+	tags, err := opened.TagNames(ctx)
+	return err == nil && len(tags) == 0
 }
 
 // operatorAdvice replaces a node's advice to try again shortly where waiting alone may not help.

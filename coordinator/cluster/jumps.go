@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
@@ -34,8 +35,8 @@ type Jump struct {
 type spacesByTag map[string]*shortcode.Space
 
 // readSpacesByTag leaves out a space whose definition is damaged, so that its counter moves as any other.
-func readSpacesByTag(ctx context.Context, catalog shortcode.Catalog) (spacesByTag, error) {
-	usages, err := shortcode.ListSpaces(ctx, definitionsOnly{catalog})
+func readSpacesByTag(ctx context.Context, opened store) (spacesByTag, error) {
+	usages, err := shortcode.ListSpaces(ctx, definitionsOnly{opened})
 	if usages == nil { // otherwise the error is about such a definition
 		return nil, err
 	}
@@ -47,18 +48,18 @@ func readSpacesByTag(ctx context.Context, catalog shortcode.Catalog) (spacesByTa
 }
 
 // definitionsOnly bounds each call, and reads no counter, since a damaged one would hide all spaces.
-type definitionsOnly struct{ shortcode.Catalog }
+type definitionsOnly struct{ store }
 
-func (d definitionsOnly) TagNames(ctx context.Context) ([]string, error) {
+func (d definitionsOnly) SpaceNames(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	return d.Catalog.TagNames(ctx)
+	return d.Base().(base.Lister).SpaceNames(ctx)
 }
 
 func (d definitionsOnly) SpaceDefinition(ctx context.Context, name string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	return d.Catalog.SpaceDefinition(ctx, name)
+	return d.store.SpaceDefinition(ctx, name)
 }
 
 func (definitionsOnly) UpdateTag(context.Context, string, func(segment.Tag) (int64, error)) error {

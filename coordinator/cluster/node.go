@@ -104,7 +104,7 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 	if s.database != nil {
 		background.Go(func() { n.codeSweeper().run(ctx, config.IDs.Log) })
 	}
-	background.Go(func() { left.warn(ctx, s.Catalog(), config.IDs.Log) })
+	background.Go(func() { left.warn(ctx, s.catalog(), config.IDs.Log) })
 	background.Go(func() {
 		select {
 		case err := <-n.IDs.Failed():

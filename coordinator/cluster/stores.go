@@ -157,9 +157,12 @@ func (s *Stores) Workers() coordinator.Store { return s.all()[0] }
 
 // Catalog returns the counters and code spaces, for creating, listing and advancing them. It creates
 // nothing in a fenced store. To serve values, use a [Node]: only that remembers what it reserved.
-func (s *Stores) Catalog() shortcode.Catalog {
+// The result is also a [github.com/firn-id/firn/pkg/segment.Finder].
+func (s *Stores) Catalog() shortcode.Catalog { return s.catalog() }
+
+func (s *Stores) catalog() placement.Catalog {
 	catalog, _ := s.arrange(func(opened store) gated { return gated{store: opened, gate: fence.NewOperator(opened)} })
-	return mindingEmbedded{catalog, s}
+	return s.mindEmbedded(catalog)
 }
 
 // CreateSpace is [shortcode.CreateSpace] on the Catalog. A stored space also makes the database the cluster's.
@@ -174,7 +177,7 @@ func (s *Stores) CreateSpace(ctx context.Context, space shortcode.Space) error {
 
 // arrange puts each store behind its gate, and returns the places of the counters and of what needs
 // a database. The second is nil without one.
-func (s *Stores) arrange(behindGate func(store) gated) (shortcode.Catalog, placement.Database) {
+func (s *Stores) arrange(behindGate func(store) gated) (placement.Catalog, placement.Database) {
 	if s.database == nil {
 		return placement.Counters(behindGate(s.zooKeeper), nil, s.config.OnNotice), nil
 	}

@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/firn-id/firn/pkg/remedy"
 )
 
 // storeCalls bounds an Allocator's calls to its source that are under way at once.
@@ -31,12 +32,14 @@ type Config struct {
 }
 
 // Allocator holds the counters of one Source. It starts no goroutine and makes no call until a
-// counter is asked for. It is safe for concurrent use.
+// counter is asked for. Beyond 100,000 counters it drops idle ones, whose buffered values are
+// skipped. It is safe for concurrent use.
 type Allocator struct {
 	source Source
 	config Config
 	slots  chan struct{}
-	names  directory
+	// A search in any case can be slow, so it has a queue of its own.
+	exact, anyCase *directory
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelCauseFunc
@@ -45,18 +48,21 @@ type Allocator struct {
 
 	mu       sync.RWMutex
 	counters map[string]*Counter
+	idle
 }
 
 // NewAllocator returns an allocator, which the caller must Close.
 func NewAllocator(source Source, config Config) *Allocator {
 	config.MaxStep, config.End = cmp.Or(config.MaxStep, 1_000_000), cmp.Or(config.End, math.MaxInt64)
 	a := &Allocator{source: source, config: config, slots: make(chan struct{}, storeCalls), counters: map[string]*Counter{}}
+	a.exact, a.anyCase = newDirectory(a, false), newDirectory(a, true)
+	a.idle = idle{limit: maxCounters, dropped: map[string]remains{}}
 	a.ctx, a.cancel = context.WithCancelCause(context.Background())
 	return a
 }
 
-// Counter returns the counter of a tag. A tag that was just created is found at once, unless
-// unknown names are flooding in, when it can take a quarter of a second. The name is not retained.
+// Counter returns the counter of a tag, which stays usable for as long as the caller keeps it. A tag
+// that was created before the call is found. The name is not retained.
 func (a *Allocator) Counter(ctx context.Context, name string) (*Counter, error) {
 	a.mu.RLock()
 	c := a.counters[name]
@@ -71,27 +77,37 @@ func (a *Allocator) add(ctx context.Context, name string) (*Counter, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	if err := a.names.find(ctx, a, name); err != nil {
-		return nil, err
+	if !a.wasDropped(name) {
+		if found, err := a.exact.find(ctx, name); err != nil {
+			return nil, err
+		} else if len(found) == 0 {
+			return nil, a.unknownTag(name)
+		}
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.counters[name] == nil {
-		a.counters[name] = &Counter{name: name, allocator: a}
-		a.counters[name].open.Store(noBlock)
+	c := &Counter{name: name, allocator: a}
+	c.open.Store(noBlock)
+	return a.keep(c), nil
+}
+
+func (a *Allocator) unknownTag(name string) error {
+	if a.config.Advise != nil {
+		if advice := a.config.Advise(name); advice != "" {
+			return remedy.Attach(fmt.Errorf("%w: %s; %s", ErrUnknownTag, name, advice), remedy.BringOver)
+		}
 	}
-	return a.counters[name], nil
+	return remedy.Attach(fmt.Errorf("%w: %s; create it first", ErrUnknownTag, name), remedy.CreateTag, name)
 }
 
 // OtherCase returns the name of the one tag that has the given name in another case, or [ErrUnknownTag].
 func (a *Allocator) OtherCase(ctx context.Context, name string) (string, error) {
-	if others := a.names.otherCases(name); len(others) == 1 {
-		return others[0], nil
+	if CheckName(name) != nil {
+		return "", ErrUnknownTag
 	}
-	if err := a.names.find(ctx, a, name); err != nil && !errors.Is(err, ErrUnknownTag) { // which lists the names anew
+	found, err := a.anyCase.find(ctx, strings.Clone(name))
+	if err != nil {
 		return "", err
 	}
-	if others := a.names.otherCases(name); len(others) == 1 {
+	if others := slices.DeleteFunc(slices.Clone(found), func(other string) bool { return other == name }); len(others) == 1 {
 		return others[0], nil
 	}
 	return "", ErrUnknownTag
@@ -108,29 +124,45 @@ type Status struct {
 	Err error
 }
 
-// Status returns the state of every counter that has been asked for, in order of name.
+// Status returns the state of every counter in memory, in order of name.
 func (a *Allocator) Status() []Status {
 	a.mu.RLock()
-	counters := slices.Collect(maps.Values(a.counters))
+	counters := slices.Clone(a.queue)
 	a.mu.RUnlock()
 	statuses := make([]Status, len(counters))
 	for i, c := range counters {
-		c.mu.Lock()
-		b := c.open.Load()
-		left := max(b.Count-b.taken.Load(), 0)
-		statuses[i] = Status{c.tag, c.buffered() + left, c.served - left, c.size, c.failure}
-		statuses[i].Name = c.name
-		c.mu.Unlock()
+		statuses[i] = c.status()
 	}
 	slices.SortFunc(statuses, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
 	return statuses
+}
+
+func (c *Counter) status() Status {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	b := c.open.Load()
+	left := max(b.Count-b.taken.Load(), 0)
+	status := Status{c.tag, c.buffered() + left, c.served - left, c.size, c.failure}
+	status.Name = c.name
+	return status
+}
+
+// Served returns how many values all counters have handed out, including those dropped since.
+func (a *Allocator) Served() int64 {
+	a.mu.RLock()
+	counters, served := slices.Clone(a.queue), a.servedByDropped
+	a.mu.RUnlock()
+	for _, c := range counters {
+		served += c.status().Served
+	}
+	return served
 }
 
 // Discard drops every value that is reserved and not yet handed out, also those of the fetches under
 // way. It is for when the source may have given them to another process too.
 func (a *Allocator) Discard() {
 	a.mu.RLock()
-	counters := slices.Collect(maps.Values(a.counters))
+	counters := slices.Clone(a.queue)
 	a.mu.RUnlock()
 	for _, c := range counters {
 		c.lock()

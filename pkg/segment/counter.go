@@ -33,6 +33,9 @@ type Counter struct {
 	ranges  []Range // reserved and not handed out, beside the open block; ascending
 	waiters []*waiter
 	served  int64
+	// used is set by a call, and cleared by the search for an idle counter. A counter that is
+	// dropped holds no values and fetches none.
+	used, dropped bool
 	fetcher
 }
 
@@ -88,7 +91,11 @@ func (c *Counter) NextRange(ctx context.Context) (Range, error) {
 }
 
 func (c *Counter) take(ctx context.Context, dst []Range, count int64) ([]Range, error) {
-	c.lock()
+	for c.lock(); c.dropped; c.lock() {
+		c.mu.Unlock()
+		c = c.allocator.keep(c)
+	}
+	c.used = true
 	if got, ok := c.cut(dst, count); ok {
 		c.unlock()
 		return got, nil

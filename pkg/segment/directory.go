@@ -9,125 +9,189 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"github.com/firn-id/firn/pkg/remedy"
 )
 
-// Unknown names may cause this many listings in a row, and then one in each interval.
 const (
-	listingBurst    = 8
-	listingInterval = 250 * time.Millisecond
+	// namesPerTrip is the most that a [Finder] is given.
+	namesPerTrip = 1000
+	// A trip that meets an unknown name uses up one missInterval, or missShare times its own length
+	// if that is more, up to maxMissCost intervals. Once missBurst intervals are used up, the next
+	// trip waits for them to pass. Trips that find every name are free.
+	missInterval = 10 * time.Millisecond
+	missShare    = 4
+	maxMissCost  = 25
+	missBurst    = 100
 )
 
-// directory tells known tags from unknown ones by a list of all names, so that unknown ones take
-// no memory and, however many they are, few calls to the store.
+// directory looks names up in the store, one trip at a time. The names that arrive meanwhile share
+// the next trip, in order of arrival. So unknown names are not remembered, a flood of them causes few
+// calls, and a real name in that flood only waits its turn.
 type directory struct {
+	allocator *Allocator
+	anyCase   bool
+	misses    *rate.Limiter
+
 	mu      sync.Mutex
-	names   []string // sorted
-	err     error    // of the last listing
-	limiter *rate.Limiter
-	// listing is closed when the listing under way ends. It is nil while there is none.
-	listing chan struct{}
+	queue   []*lookUp
+	queued  map[string]*lookUp // by key
+	running bool
+	failure error // of the last trip
+	// listed has the names by key, as of the last trip to a source that is no Finder.
+	listed map[string][]string
 }
 
-func (d *directory) find(ctx context.Context, a *Allocator, name string) error {
+// lookUp is the question of all who wait for one key. Its results are set before done is closed.
+type lookUp struct {
+	key   string
+	found []string
+	err   error
+	done  chan struct{}
+}
+
+func newDirectory(a *Allocator, anyCase bool) *directory {
+	return &directory{allocator: a, anyCase: anyCase, misses: rate.NewLimiter(rate.Every(missInterval), missBurst), queued: map[string]*lookUp{}}
+}
+
+func (d *directory) keyOf(name string) string {
+	if d.anyCase {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// find returns the names of the tags that match. The caller must not change them.
+func (d *directory) find(ctx context.Context, name string) ([]string, error) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.limiter == nil {
-		d.limiter = rate.NewLimiter(rate.Every(listingInterval), listingBurst)
+	if found := d.listed[d.keyOf(name)]; found != nil {
+		d.mu.Unlock()
+		return found, nil
 	}
-	// A listing that is already under way may have missed the tag, so it can take a second one.
-	for turn := 0; turn < 2 && !d.has(name); turn++ {
-		if d.listing == nil {
-			if d.limiter.Tokens() < 1 {
-				break
-			}
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			if !d.list(a, name) {
-				return context.Cause(a.ctx)
-			}
-			turn++
-		}
-		if err := d.await(ctx); err != nil {
-			return err
-		}
-		if d.err != nil {
-			break
-		}
+	l, err := d.enqueue(ctx, d.keyOf(name))
+	failure := d.failure
+	d.mu.Unlock()
+	if err != nil {
+		return nil, err
 	}
+
+	wait := patience
+	if failure != nil {
+		wait = patienceAfterFailure
+	}
+	select {
+	case <-l.done:
+		return l.found, l.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-time.After(wait):
+	}
+	if failure == nil {
+		failure = fmt.Errorf("%w: no answer in %s", ErrUnavailable, wait)
+	}
+	return nil, failure
+}
+
+// enqueue needs d.mu. A look-up that is under way is not shared, as it may have missed a new tag.
+func (d *directory) enqueue(ctx context.Context, key string) (*lookUp, error) {
 	switch {
-	case d.has(name):
-		return nil
-	case d.err != nil:
-		return d.err
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case d.queued[key] != nil:
+		return d.queued[key], nil
+	case len(d.queue) >= maxWaiters:
+		return nil, ErrOverloaded
 	}
-	if a.config.Advise != nil {
-		if advice := a.config.Advise(name); advice != "" {
-			return remedy.Attach(fmt.Errorf("%w: %s; %s", ErrUnknownTag, name, advice), remedy.BringOver)
-		}
+	if d.running = d.running || d.allocator.spawn(d.run); !d.running {
+		return nil, context.Cause(d.allocator.ctx)
 	}
-	return remedy.Attach(fmt.Errorf("%w: %s; create it first", ErrUnknownTag, name), remedy.CreateTag, strings.Clone(name))
+	l := &lookUp{key: key, done: make(chan struct{})}
+	d.queue, d.queued[key] = append(d.queue, l), l
+	return l, nil
 }
 
-func (d *directory) otherCases(name string) (others []string) {
+// run makes trips until the queue is empty.
+func (d *directory) run(ctx context.Context) {
+	for more := true; more; {
+		if owed := -d.misses.Tokens(); owed > 0 {
+			select {
+			case <-time.After(time.Duration(owed * float64(missInterval))):
+			case <-ctx.Done():
+			}
+		}
+		trip, began := d.takeTrip(), time.Now()
+		found, err := d.ask(ctx, trip)
+		if slices.ContainsFunc(trip, func(l *lookUp) bool { return found[l.key] == nil }) {
+			cost := int(missShare * time.Since(began) / missInterval)
+			d.misses.ReserveN(time.Now(), min(max(cost, 1), maxMissCost))
+		}
+		more = d.answer(trip, found, err)
+	}
+}
+
+func (d *directory) takeTrip() []*lookUp {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, known := range d.names {
-		if len(known) == len(name) && known != name && strings.EqualFold(known, name) {
-			others = append(others, known)
-		}
+	return d.dequeue(namesPerTrip)
+}
+
+// dequeue needs d.mu.
+func (d *directory) dequeue(most int) []*lookUp {
+	taken := slices.Clone(d.queue[:min(most, len(d.queue))])
+	d.queue = slices.Delete(d.queue, 0, len(taken))
+	for _, l := range taken {
+		delete(d.queued, l.key)
 	}
-	return others
+	return taken
 }
 
-// The methods below need d.mu.
-
-func (d *directory) has(name string) bool {
-	_, found := slices.BinarySearch(d.names, name)
-	return found
-}
-
-// list starts a listing, which counts against the limit only if it does not find the name.
-func (d *directory) list(a *Allocator, name string) bool {
-	done := make(chan struct{})
-	started := a.spawn(func(ctx context.Context) {
-		var names []string
-		err := a.callStore(ctx, func(ctx context.Context) (err error) {
-			names, err = a.source.TagNames(ctx)
+// ask returns names by their keys.
+func (d *directory) ask(ctx context.Context, trip []*lookUp) (map[string][]string, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	var names []string
+	finder, isFinder := d.allocator.source.(Finder)
+	err := d.allocator.callStore(ctx, func(ctx context.Context) (err error) {
+		if !isFinder {
+			names, err = d.allocator.source.TagNames(ctx)
 			return err
-		})
-		slices.Sort(names)
+		}
+		keys := make([]string, len(trip))
+		for i, l := range trip {
+			keys[i] = l.key
+		}
+		tags, err := finder.FindTags(ctx, keys, d.anyCase)
+		for _, tag := range tags {
+			names = append(names, tag.Name)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	found := map[string][]string{}
+	for _, name := range names {
+		key := d.keyOf(name)
+		found[key] = append(found[key], name)
+	}
+	if !isFinder {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if d.err, d.listing = err, nil; err == nil {
-			d.names = names
-		}
-		if !d.has(name) {
-			d.limiter.Allow()
-		}
-		close(done)
-	})
-	if started {
-		d.listing = done
+		d.listed = found
 	}
-	return started
+	return found, nil
 }
 
-// await lets go of d.mu until the listing ends. After a failure it gives up early, and d.err stands.
-func (d *directory) await(ctx context.Context) error {
-	done, giveUp := d.listing, (<-chan time.Time)(nil)
-	if d.err != nil {
-		giveUp = time.After(patienceAfterFailure)
+// answer ends a trip, and reports whether another is needed. A failure answers the queue too.
+func (d *directory) answer(trip []*lookUp, found map[string][]string, err error) (more bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.failure = err; err != nil {
+		trip = append(trip, d.dequeue(len(d.queue))...)
 	}
-	d.mu.Unlock()
-	defer d.mu.Lock()
-	select {
-	case <-done:
-	case <-giveUp:
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	for _, l := range trip {
+		l.found, l.err = found[l.key], err
+		close(l.done)
 	}
-	return nil
+	d.running = len(d.queue) > 0
+	return d.running
 }

@@ -3,7 +3,6 @@ package segment
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -262,51 +261,6 @@ func TestTheLastValuesAreServedAndThenItIsAnError(t *testing.T) {
 			_ = wantFailure(t, c, ErrExhausted, time.Second)
 		})
 	}
-}
-
-func TestUnknownTagsCostNoMemoryAndFewCalls(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		source := sourceOf(plain(10))
-		a := counterOn(t, source, Config{}).allocator
-		for i := range 10_000 {
-			if _, err := a.Counter(t.Context(), fmt.Sprint("x", i)); !errors.Is(err, ErrUnknownTag) {
-				t.Fatal(err)
-			}
-			if i == 0 || i == 5000 {
-				tag := plain(10)
-				tag.Name = fmt.Sprint("x", i)
-				_ = source.CreateTag(t.Context(), tag)
-				time.Sleep(time.Duration(min(i, 1)) * listingInterval)
-				if _, err := a.Counter(t.Context(), tag.Name); err != nil {
-					t.Fatalf("a new tag after %d unknown ones: %v", i, err)
-				}
-			}
-			time.Sleep(100 * time.Microsecond)
-		}
-		if len(a.counters) != 3 || source.listings > 20 {
-			t.Errorf("%d counters, %d listings", len(a.counters), source.listings)
-		}
-		for _, name := range []string{"", "a/b", "it's", "订单", "..", "a ", "a\n", strings.Repeat("a", 129)} {
-			if _, err := a.Counter(t.Context(), name); !errors.Is(err, ErrInvalid) {
-				t.Errorf("%q: %v", name, err)
-			}
-		}
-	})
-}
-
-func TestEveryNewTagIsFoundAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		source := sourceOf(plain(10))
-		a := counterOn(t, source, Config{}).allocator
-		for i := range 10 * listingBurst {
-			tag := plain(10)
-			tag.Name = fmt.Sprint("x", i)
-			_ = source.CreateTag(t.Context(), tag)
-			if _, err := a.Counter(t.Context(), tag.Name); err != nil {
-				t.Fatal(err)
-			}
-		}
-	})
 }
 
 func TestAQuietCounterHoldsUnderTwoSteps(t *testing.T) {

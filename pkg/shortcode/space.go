@@ -153,15 +153,14 @@ func (u Usage) Share() float64 { return min(float64(u.Reserved)/float64(u.end())
 // ListSpaces returns the usage of every space, in order of name. A definition that it cannot read
 // gives an error beside the other spaces, and any other failure an error alone.
 func ListSpaces(ctx context.Context, catalog Catalog) ([]Usage, error) {
-	tags, err := catalog.TagNames(ctx)
+	names, err := spaceNames(ctx, catalog)
 	if err != nil {
 		return nil, err
 	}
-	slices.Sort(tags)
+	slices.Sort(names)
 	usages, unreadable := []Usage{}, error(nil)
-	for _, tagName := range tags {
-		name, isSpace := strings.CutPrefix(tagName, CounterPrefix)
-		if !isSpace || CheckName(name) != nil {
+	for _, name := range names {
+		if CheckName(name) != nil {
 			continue
 		}
 		data, err := catalog.SpaceDefinition(ctx, name)
@@ -175,8 +174,10 @@ func ListSpaces(ctx context.Context, catalog Catalog) ([]Usage, error) {
 			unreadable = errors.Join(unreadable, err)
 			continue
 		}
-		tag, err := segment.Read(ctx, catalog, tagName)
-		if err != nil {
+		tag, err := segment.Read(ctx, catalog, CounterPrefix+name)
+		if errors.Is(err, segment.ErrUnknownTag) {
+			continue // a space is served only once it has its counter
+		} else if err != nil {
 			return nil, err
 		}
 		space.Format.Key = Key{}
@@ -188,6 +189,24 @@ func ListSpaces(ctx context.Context, catalog Catalog) ([]Usage, error) {
 		usages = append(usages, usage)
 	}
 	return usages, unreadable
+}
+
+// spaceLister is a Catalog that can name its spaces without listing every tag, as a cluster's can.
+type spaceLister interface {
+	SpaceNames(ctx context.Context) ([]string, error)
+}
+
+func spaceNames(ctx context.Context, catalog Catalog) (names []string, _ error) {
+	if lister, ok := catalog.(spaceLister); ok {
+		return lister.SpaceNames(ctx)
+	}
+	tags, err := catalog.TagNames(ctx)
+	for _, tag := range tags {
+		if name, isSpace := strings.CutPrefix(tag, CounterPrefix); isSpace {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 func loadSpace(ctx context.Context, catalog Catalog, name string) (Space, error) {

@@ -23,6 +23,7 @@ const (
 type Store interface {
 	base.Provider
 	segment.Source
+	segment.Finder
 	Address() string
 }
 

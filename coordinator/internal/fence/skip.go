@@ -86,7 +86,19 @@ type skipper struct {
 
 // plan returns the jumps of a page of counters, and writes nothing.
 func (k skipper) plan(ctx context.Context, names []string) ([]Jump, error) {
-	return k.each(ctx, names, func() bool { return true }, k.planOne)
+	var tags []segment.Tag
+	if finder, ok := k.counters.(segment.Finder); ok {
+		var err error
+		if tags, err = finder.FindTags(ctx, names, false); err != nil {
+			return nil, err
+		}
+	}
+	return k.each(ctx, names, func() bool { return true }, func(ctx context.Context, name string, lost lostValues) (Jump, error) {
+		if i := slices.IndexFunc(tags, func(tag segment.Tag) bool { return tag.Name == name }); i >= 0 && tags[i].Validate() == nil {
+			return k.jumpOf(tags[i], lost), nil
+		}
+		return k.planOne(ctx, name, lost)
+	})
 }
 
 // skip makes the jumps of a page of counters, for as long as more allows. It returns those that it

@@ -47,7 +47,7 @@ func (s timedStore) Delete(ctx context.Context, key string, version int64) error
 
 // timedCounters is timedStore for counters.
 type timedCounters struct {
-	source  segment.Source
+	source  Store
 	timeout time.Duration
 }
 
@@ -61,6 +61,12 @@ func (c timedCounters) TagNames(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, listFactor*c.timeout)
 	defer cancel()
 	return c.source.TagNames(ctx)
+}
+
+func (c timedCounters) FindTags(ctx context.Context, names []string, anyCase bool) ([]segment.Tag, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.source.FindTags(ctx, names, anyCase)
 }
 
 func (c timedCounters) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {

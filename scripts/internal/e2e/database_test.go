@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -141,22 +143,33 @@ func testForgetfulAndFlooded(t *testing.T, c cluster) {
 	n := newNode(t, "n", c.flags("--db", address)...).start()
 	n.awaitLog("allkeys-lru")
 
-	commands := func() int {
-		info, err := server.InfoMap(t.Context(), "stats").Result()
+	scripts := func() int {
+		info, err := server.InfoMap(t.Context(), "commandstats").Result()
 		must(t, err)
-		count, err := strconv.Atoi(info["Stats"]["total_commands_processed"])
+		calls, _, _ := strings.Cut(strings.TrimPrefix(info["Commandstats"]["cmdstat_evalsha"], "calls="), ",")
+		count, err := strconv.Atoi(calls)
 		must(t, err)
 		return count
 	}
-	const requests = 3000
-	before, began := commands(), time.Now()
-	for i := range requests {
-		wantAnswer(t, n, fmt.Sprint("/seq/unknown", i), http.StatusNotFound)
+	const requests = 1000
+	before, began := scripts(), time.Now()
+	var flood sync.WaitGroup
+	for caller := range 50 {
+		flood.Go(func() {
+			for i := caller; i < requests; i += 50 {
+				_, err := n.Get(t.Context(), fmt.Sprint("/seq/unknown", i))
+				if refusal, ok := errors.AsType[*harness.Refusal](err); !ok || refusal.HTTPStatus != http.StatusNotFound {
+					t.Errorf("an unknown tag gave %v", err)
+					return
+				}
+			}
+		})
 	}
-	// Check-ins and listings go by the clock, whatever is asked. A script for each request would be thousands.
-	const perSecond = 60
-	if caused := commands() - before - int(perSecond*time.Since(began).Seconds()); caused > requests/10 {
-		t.Errorf("%d unknown tags caused %d commands", requests, caused)
+	flood.Wait()
+	// After a burst of 100, there are 100 look-ups a second at most. Check-ins go by the clock too.
+	const burst, perSecond = 100, 120
+	if caused := scripts() - before; caused > 2*burst+int(perSecond*time.Since(began).Seconds()) {
+		t.Errorf("%d unknown tags caused %d scripts in %s", requests, caused, time.Since(began))
 	}
 	for _, path := range []string{"/status", "/metrics"} {
 		if body, err := n.Get(t.Context(), path); err != nil || strings.Contains(string(body), "unknown1") {

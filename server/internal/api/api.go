@@ -74,7 +74,7 @@ func New(c Config) *API {
 	return &API{
 		Leases:   &Leases{lender: lender, waits: waitsIn(admit.NewPool(c.Limits.StoreWaits/4 + 1))},
 		IDs:      &IDs{Source: c.IDs, batches: batches()},
-		Counters: &Counters{Allocator: c.Counters, batches: batches(), waits: waitsIn(counterWaits)},
+		Counters: &Counters{Allocator: c.Counters, batches: batches(), waits: waitsIn(counterWaits), lookUps: admit.NewPool(c.Limits.StoreWaits*3/4 + 1)},
 		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: waitsIn(databaseWaits), misses: c.Misses, caller: c.Caller},
 		Keys:     &Keys{Keeper: c.Keys, memory: admit.NewPool(c.Limits.KeyedBytes), waits: waitsIn(databaseWaits)},
 	}

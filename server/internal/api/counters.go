@@ -11,6 +11,7 @@ import (
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/pkg/snowflake"
+	"github.com/firn-id/firn/server/internal/admit"
 	"github.com/firn-id/firn/server/internal/auth"
 	"github.com/firn-id/firn/server/internal/reply"
 	"github.com/firn-id/firn/server/internal/route"
@@ -32,6 +33,8 @@ type Counters struct {
 	Allocator *segment.Allocator
 	batches   reply.Batches
 	waits     storeWaits
+	// lookUps is smaller than waits, so that a flood of unknown names leaves slots for the known ones.
+	lookUps *admit.Pool
 }
 
 func (s *Counters) routes(keys *Keys) []route.Route {
@@ -78,11 +81,24 @@ func (s *Counters) find(ctx *fasthttp.RequestCtx, tag string) (counter *segment.
 	if strings.HasPrefix(tag, shortcode.CounterPrefix) {
 		return nil, errSpaceTag
 	}
-	err = s.waits.bufferFirst(ctx, func(wait context.Context) (err error) {
+	if counter, err = s.Allocator.Counter(noWait, tag); !errors.Is(err, errWouldWait) {
+		return counter, err
+	}
+	err = s.lookUp(ctx, func(wait context.Context) (err error) {
 		counter, err = s.Allocator.Counter(wait, tag)
 		return err
 	})
 	return counter, err
+}
+
+// lookUp runs a call that asks the store for a name, or refuses.
+func (s *Counters) lookUp(ctx *fasthttp.RequestCtx, call func(wait context.Context) error) error {
+	slot, ok := s.lookUps.Take(waitUnits(ctx))
+	if !ok {
+		return reply.ErrTooManyWaiting
+	}
+	defer slot.Release()
+	return s.waits.withSlot(ctx, call)
 }
 
 // Check returns why there is no such tag to serve, or nil.
@@ -95,7 +111,7 @@ func (s *Counters) Check(ctx *fasthttp.RequestCtx, tag string) error {
 func (s *Counters) NameInAnyCase(ctx *fasthttp.RequestCtx, name string) (string, error) {
 	err := s.Check(ctx, name)
 	if errors.Is(err, segment.ErrUnknownTag) {
-		_ = s.waits.withSlot(ctx, func(wait context.Context) error { // on any failure, the first error stands
+		_ = s.lookUp(ctx, func(wait context.Context) error { // on any failure, the first error stands
 			other, failure := s.Allocator.OtherCase(wait, name)
 			if failure == nil {
 				name, err = other, nil

@@ -16,6 +16,10 @@ import (
 // takes more, so that waiting requests cannot use up the memory that other routes need.
 const waitUnitBytes = 4 << 10
 
+func waitUnits(ctx *fasthttp.RequestCtx) int {
+	return listen.RequestBytes(&ctx.Request)/waitUnitBytes + 1
+}
+
 var errWouldWait = errors.New("the answer needs the store")
 
 // noWait has ended already. Given it, packages segment and shortcode answer from memory if they can.
@@ -46,7 +50,7 @@ func (w storeWaits) bufferFirst(ctx *fasthttp.RequestCtx, call func(wait context
 // withSlot runs call with a slot, or refuses. A request that holds one already needs no second.
 func (w storeWaits) withSlot(ctx *fasthttp.RequestCtx, call func(wait context.Context) error) error {
 	if ctx.UserValue(w.Pool) == nil {
-		slot, ok := w.Take(listen.RequestBytes(&ctx.Request)/waitUnitBytes + 1)
+		slot, ok := w.Take(waitUnits(ctx))
 		if !ok {
 			return reply.ErrTooManyWaiting
 		}

@@ -40,9 +40,8 @@ func (m *Monitor) reportCounters() *countersReport {
 	m.surveying.Lock()
 	defer m.surveying.Unlock()
 	tags := m.API.Counters.Allocator.Status()
-	report := &countersReport{Tags: len(tags), Waiting: m.API.Counters.Waiting(), Top: []tagReport{}}
+	report := &countersReport{Tags: len(tags), Issued: m.API.Counters.Allocator.Served(), Waiting: m.API.Counters.Waiting(), Top: []tagReport{}}
 	for _, tag := range tags {
-		report.Issued += tag.Served
 		report.Buffered += tag.Buffered
 		if tag.Err != nil {
 			report.Failing++

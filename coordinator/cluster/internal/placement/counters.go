@@ -18,7 +18,19 @@ const (
 // CounterStore is a store that can hold counters, and the code spaces that draw on them.
 type CounterStore interface {
 	shortcode.Catalog
+	segment.Finder
 	Pinner
+}
+
+// Catalog is a shortcode.Catalog that finds tags and lists spaces without listing every tag.
+type Catalog interface {
+	shortcode.Catalog
+	segment.Finder
+	spaceLister
+}
+
+type spaceLister interface {
+	SpaceNames(ctx context.Context) ([]string, error)
 }
 
 // Counters returns the counters and code spaces of a ZooKeeper cluster, wherever they are pinned. The database may
@@ -26,7 +38,7 @@ type CounterStore interface {
 //
 // While the counters are in a database other than this one, calls fail with an error that wraps
 // [errors.ErrUnsupported]. If they turn out to be in ZooKeeper despite a database, note is told once.
-func Counters(zooKeeper, database CounterStore, note func(message string)) shortcode.Catalog {
+func Counters(zooKeeper, database CounterStore, note func(message string)) Catalog {
 	return &counters{zooKeeper: zooKeeper, database: database, note: note}
 }
 
@@ -57,6 +69,26 @@ func (c *counters) TagNames(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return store.TagNames(ctx)
+}
+
+func (c *counters) FindTags(ctx context.Context, names []string, anyCase bool) ([]segment.Tag, error) {
+	store, _, err := c.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return store.FindTags(ctx, names, anyCase)
+}
+
+func (c *counters) SpaceNames(ctx context.Context) ([]string, error) {
+	store, _, err := c.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lister, ok := store.(spaceLister)
+	if !ok {
+		return nil, refusal("the counters' store cannot list its code spaces")
+	}
+	return lister.SpaceNames(ctx)
 }
 
 func (c *counters) CreateSpace(ctx context.Context, name string, definition []byte) error {

@@ -113,7 +113,7 @@ func checkTagsFit(p part, store Store) error {
 			return fmt.Errorf("%s cannot hold tag %q (%w); copy to an SQL database, or mend the row in leaf_alloc", store.Address(), name, err)
 		}
 	}
-	return nil
+	return checkRoom(store, p)
 }
 
 // isPlain reports whether a row of leaf_alloc is all there is to the tag.

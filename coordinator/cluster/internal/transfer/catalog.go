@@ -2,11 +2,14 @@ package transfer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
@@ -17,6 +20,27 @@ type leafTable interface {
 	LoadLeafRow(ctx context.Context, tag segment.Tag) error
 }
 
+// limitedTags is the base of a store that can hold only so many tags.
+type limitedTags interface {
+	CheckRoomForTags(names []string) error
+}
+
+// checkRoom returns an error unless the store can hold the tags of all the parts.
+func checkRoom(store Store, parts ...part) error {
+	limited, ok := store.Base().(limitedTags)
+	if !ok {
+		return nil
+	}
+	var names []string
+	for _, p := range parts {
+		names = slices.AppendSeq(names, maps.Keys(p.tags))
+	}
+	if err := limited.CheckRoomForTags(names); err != nil {
+		return fmt.Errorf("%s cannot hold %d tags: %w", store.Address(), len(names), err)
+	}
+	return nil
+}
+
 // writeCatalog creates the spaces and the tags, and raises a tag that exists. The tags come last,
 // since a space is served as soon as it has its tag.
 func writeCatalog(ctx context.Context, want part, store Store, write writer) error {
@@ -25,12 +49,25 @@ func writeCatalog(ctx context.Context, want part, store Store, write writer) err
 			return fmt.Errorf("code space %s: %w", name, err)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(want.tags)) {
-		if err := write(ctx, func(ctx context.Context) error { return writeTag(ctx, store, want.tags[name]) }); err != nil {
-			return fmt.Errorf("tag %q: %w", name, err)
-		}
+	return eachTag(ctx, slices.Sorted(maps.Keys(want.tags)), func(ctx context.Context, name string) error {
+		return write(ctx, func(ctx context.Context) error { return writeTag(ctx, store, want.tags[name]) })
+	})
+}
+
+// eachTag makes a call for each name, many at once so that they share trips to the store.
+func eachTag(ctx context.Context, names []string, call func(ctx context.Context, name string) error) error {
+	const atOnce = 100
+	calls, running := errgroup.WithContext(ctx)
+	calls.SetLimit(atOnce)
+	for i := 0; i < len(names) && running.Err() == nil; i++ {
+		calls.Go(func() error {
+			if err := call(running, names[i]); err != nil {
+				return fmt.Errorf("tag %q: %w", names[i], err)
+			}
+			return nil
+		})
 	}
-	return nil
+	return cmp.Or(calls.Wait(), ctx.Err())
 }
 
 func writeSpace(ctx context.Context, store Store, name string, definition []byte) error {

@@ -53,6 +53,9 @@ func (m *move) planMerge(ctx context.Context, notEmpty *target) (run func(contex
 	if name := clash(partOf(found, kindOf(g.home)), catalog); name != "" {
 		return nil, fmt.Errorf(`%s is in the new store too, and may have given the same values in both; see "Moving a store" in docs/stores.md`, name)
 	}
+	if err := checkRoom(g.home, partOf(found, kindOf(g.home)), catalog); err != nil {
+		return nil, err
+	}
 	if m.targets[0].receipt.exists() { // so the keys that it finds may be its own
 		return g.run, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
 	"github.com/firn-id/firn/coordinator/internal/base"
@@ -151,13 +152,14 @@ func (p *part) readTags(ctx context.Context, store Store) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
-		p.tags[name], err = ask(ctx, func(ctx context.Context) (segment.Tag, error) { return segment.Read(ctx, store, name) })
-		if err != nil {
-			return fmt.Errorf("tag %q: %w", name, err)
-		}
-	}
-	return nil
+	var adding sync.Mutex
+	return eachTag(ctx, names, func(ctx context.Context, name string) error {
+		tag, err := ask(ctx, func(ctx context.Context) (segment.Tag, error) { return segment.Read(ctx, store, name) })
+		adding.Lock()
+		defer adding.Unlock()
+		p.tags[name] = tag
+		return err
+	})
 }
 
 // count adds the parts to the report.
