@@ -6,6 +6,9 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/cmd/firn/internal/report"
@@ -19,13 +22,22 @@ func ReadTags(ctx context.Context, source segment.Source) (tags []report.Tag, un
 	if err != nil {
 		return nil, 0, err
 	}
+	found, err := findTags(ctx, source, names)
+	if err != nil {
+		return nil, 0, err
+	}
+	tags = make([]report.Tag, 0, len(names))
 	for _, name := range names {
-		bounded, cancel := context.WithTimeout(ctx, Timeout)
-		stored, failure := segment.Read(bounded, source, name)
-		cancel()
+		stored, isValid := found[name]
+		var failure error
+		if !isValid { // only reading it alone says what is wrong
+			bounded, cancel := context.WithTimeout(ctx, Timeout)
+			stored, failure = segment.Read(bounded, source, name)
+			cancel()
+		}
 		tag := report.Tag{Tag: stored, Unread: failure != nil}
 		if tag.Name = name; tag.Unread {
-			if _, err := tagNames(ctx, source); err != nil {
+			if _, err := findTags(ctx, source, []string{name}); err != nil {
 				return nil, 0, err
 			}
 			unread++
@@ -37,6 +49,31 @@ func ReadTags(ctx context.Context, source segment.Source) (tags []report.Tag, un
 		tags = append(tags, tag)
 	}
 	return tags, unread, nil
+}
+
+// findTags returns those of the named tags that are valid, by name. The source is a cluster's Catalog.
+func findTags(ctx context.Context, source segment.Source, names []string) (map[string]segment.Tag, error) {
+	const namesPerCall, callsAtOnce = 1000, 4
+	var adding sync.Mutex
+	found := make(map[string]segment.Tag, len(names))
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(callsAtOnce)
+	for page := range slices.Chunk(names, namesPerCall) {
+		calls.Go(func() error {
+			return Call(ctx, func(ctx context.Context) error {
+				tags, err := source.(segment.Finder).FindTags(ctx, page, false)
+				adding.Lock()
+				defer adding.Unlock()
+				for _, tag := range tags {
+					if tag.Validate() == nil {
+						found[tag.Name] = tag
+					}
+				}
+				return err
+			})
+		})
+	}
+	return found, calls.Wait()
 }
 
 // tagNames returns the names of the users' tags, sorted.

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/cmd/firn/internal/flags"
@@ -65,23 +67,20 @@ func ReadTinyid(ctx context.Context, url string, withTokens bool) (read Tinyid, 
 // prints what became of each.
 func (t Tinyid) Import(ctx context.Context, source segment.Source, gap int64, tokensFile string, asJSON bool) error {
 	var accepted []string
-	for _, row := range t.Rows {
-		var outcome imported
-		err := Call(ctx, func(ctx context.Context) (err error) {
-			outcome, err = importRow(ctx, source, row, gap)
-			return err
-		})
-		switch {
-		case err == nil:
-			accepted = append(accepted, row.Name)
-		case isAboutTag(err):
-			outcome = imported{Tag: row.Name, Result: "refused", Reason: err.Error()}
-		default:
-			return fmt.Errorf("the import stopped at tag %s, and can be repeated: %w", row.Name, err)
+	for rows := t.Rows; len(rows) > 0; {
+		outcomes, failure := importSome(ctx, source, rows, gap)
+		for _, outcome := range outcomes {
+			if outcome.Reason == "" {
+				accepted = append(accepted, outcome.Tag)
+			}
+			if err := outcome.print(asJSON); err != nil {
+				return err
+			}
 		}
-		if err := outcome.print(asJSON); err != nil {
-			return err
+		if failure != nil {
+			return failure
 		}
+		rows = rows[len(outcomes):]
 	}
 	var refusals []string
 	if refused := len(t.Rows) - len(accepted); refused > 0 {
@@ -97,24 +96,55 @@ func (t Tinyid) Import(ctx context.Context, source segment.Source, gap int64, to
 	return fmt.Errorf("refused %s", strings.Join(refusals, " and "))
 }
 
+// importSome imports the first rows at once, so that they share trips to the store. It returns the
+// outcomes in order, leaving out the rows on which the store failed.
+func importSome(ctx context.Context, source segment.Source, rows []segment.Tag, gap int64) ([]imported, error) {
+	const atOnce = 100
+	// Of two names that differ only in case, the first must win.
+	count := 1
+	for count < min(len(rows), atOnce) && !slices.ContainsFunc(rows[:count], func(row segment.Tag) bool { return strings.EqualFold(row.Name, rows[count].Name) }) {
+		count++
+	}
+	outcomes, failures := make([]imported, count), make([]error, count)
+	var running sync.WaitGroup
+	for i, row := range rows[:count] {
+		running.Go(func() {
+			err := Call(ctx, func(ctx context.Context) (err error) {
+				outcomes[i], err = importRow(ctx, source, row, gap)
+				return err
+			})
+			if isAboutTag(err) {
+				outcomes[i] = imported{Tag: row.Name, Result: "refused", Reason: err.Error()}
+			} else if err != nil {
+				outcomes[i], failures[i] = imported{}, fmt.Errorf("the import stopped at tag %s, and can be repeated: %w", row.Name, err)
+			}
+		})
+	}
+	running.Wait()
+	return slices.DeleteFunc(outcomes, func(outcome imported) bool { return outcome.Result == "" }), cmp.Or(failures...)
+}
+
 // importTokens opens only the accepted tags to a token, as another name may be an unrelated tag of firn's.
 func (t Tinyid) importTokens(path string, accepted []string, asJSON bool) (refused int, _ error) {
 	if path != "" && len(t.tagsBySecret) == 0 {
 		cli.Note("tiny_id_token has no rows")
 	}
+	byLowerCase := map[string]string{} // on MySQL, a token for Small opens the row small
+	for _, name := range accepted {
+		byLowerCase[strings.ToLower(name)] = name
+	}
 	byTags := func(a, b string) int { return slices.Compare(t.tagsBySecret[a], t.tagsBySecret[b]) }
 	for _, secret := range slices.SortedFunc(maps.Keys(t.tagsBySecret), byTags) {
 		var tags []string
 		for _, tag := range t.tagsBySecret[secret] {
-			// On MySQL, a token for Small opens the row small.
-			i := slices.IndexFunc(accepted, func(name string) bool { return strings.EqualFold(name, tag) })
+			row := byLowerCase[strings.ToLower(tag)]
 			switch {
 			case secret == "":
 				cli.Notef("skipped an empty token for %q; give its callers one from `firn token new`", tag)
-			case i < 0 || segment.CheckName(tag) != nil:
+			case row == "" || segment.CheckName(tag) != nil:
 				cli.Notef("skipped a token for %q, which is not an imported tag", tag)
 			default:
-				tags = append(tags, tag, accepted[i])
+				tags = append(tags, tag, row)
 			}
 		}
 		if len(tags) == 0 {

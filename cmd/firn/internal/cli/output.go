@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -78,10 +79,19 @@ func PrintJSONLines[T any](items []T, record func(T) any) error {
 }
 
 // Table aligns rows for people. Nothing is printed before Flush, which also reports a failed write.
-type Table struct{ *tabwriter.Writer }
+type Table struct {
+	*tabwriter.Writer
+	out *bufio.Writer // a tabwriter makes a write for each cell
+}
 
 // NewTable returns a table on stdout.
-func NewTable() Table { return Table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+func NewTable() Table {
+	out := bufio.NewWriter(os.Stdout)
+	return Table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), out}
+}
+
+// Flush prints the rows.
+func (t Table) Flush() error { return cmp.Or(t.Writer.Flush(), t.out.Flush()) }
 
 // Row adds a row. An empty cell is shown as a dash.
 func (t Table) Row(cells ...any) {
