@@ -51,7 +51,7 @@ type Store struct {
 	sentinels *sentinels // nil if the URL names the server
 	address   string
 	pageEnd   atomic.Pointer[pageEnd]
-	queues    sync.Map // a *group.Queue[sharedCall] for each *sharedScript
+	queues    *sync.Map // a *group.Queue[sharedCall] for each *sharedScript
 }
 
 var (
@@ -79,7 +79,7 @@ func OpenTLS(url string, config *tls.Config) (*Store, error) {
 	if config == nil && target.useTLS {
 		config = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
-	s, dialer := &Store{address: target.address}, dialer{config.Clone()}
+	s, dialer := &Store{address: target.address, queues: new(sync.Map)}, dialer{config.Clone()}
 	dial := dialer.dial
 	if len(target.sentinels) > 0 {
 		s.sentinels = newSentinels(target, dialer)
