@@ -2,6 +2,7 @@ package segment
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -122,5 +123,35 @@ func TestDroppingUnderLoadRepeatsNothing(t *testing.T) {
 				t.Errorf("strict %v: got %v", strict, all)
 			}
 		})
+	}
+}
+
+// BenchmarkMemoryPerTag reports the bytes that a counter takes, and those that stay once it is dropped.
+func BenchmarkMemoryPerTag(b *testing.B) {
+	const count = 50_000
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	for unit, limit := range map[string]int{"B/kept": maxCounters, "B/dropped": 100} {
+		source := &findingSource{faultySource: &faultySource{tags: map[string]Tag{}}}
+		for i := range count {
+			_ = source.CreateTag(b.Context(), named(fmt.Sprintf("tenant-%06d.orders", i)))
+		}
+		before, a := heap(), NewAllocator(source, Config{})
+		a.limit = limit
+		for i := range count {
+			c, err := a.Counter(b.Context(), fmt.Sprintf("tenant-%06d.orders", i))
+			if err == nil {
+				_, err = c.Next(b.Context())
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.ReportMetric((heap()-before)/count, unit)
+		a.Close()
 	}
 }

@@ -99,7 +99,7 @@ func (t Tinyid) Import(ctx context.Context, source segment.Source, gap int64, to
 // importSome imports the first rows at once, so that they share trips to the store. It returns the
 // outcomes in order, leaving out the rows on which the store failed.
 func importSome(ctx context.Context, source segment.Source, rows []segment.Tag, gap int64) ([]imported, error) {
-	const atOnce = 100
+	const atOnce = 300
 	// Of two names that differ only in case, the first must win.
 	count := 1
 	for count < min(len(rows), atOnce) && !slices.ContainsFunc(rows[:count], func(row segment.Tag) bool { return strings.EqualFold(row.Name, rows[count].Name) }) {
