@@ -53,7 +53,7 @@ dir=$(mktemp -d -t firn-test.XXXXXX)
 trap 'rm -rf "$dir"' EXIT
 { (($# > 0)) || test_clients; } >"$dir/clients.log" 2>&1 &
 clients=$!
-go test -p 1 -count=1 -timeout 20m "${with_processes[@]}" "$@" || status=$?
+go test -p 1 -parallel 4 -count=1 -timeout 20m "${with_processes[@]}" "$@" || status=$?
 wait "$clients" || status=$?
 cat "$dir/clients.log"
 exit "$status"
