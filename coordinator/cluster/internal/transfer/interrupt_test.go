@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,7 +36,10 @@ var sqliteSuffixes = []string{"", "-wal"}
 func afterEveryWrite(t *testing.T, places []cluster.Config, job func(context.Context) error, verify func(*testing.T, []*cluster.Stores)) {
 	pathOf := func(place cluster.Config) string { return strings.TrimPrefix(place.Database, "sqlite://") }
 	var moments [][][]byte
+	var remembering sync.Mutex // tags are written several at a time
 	remember := func() {
+		remembering.Lock()
+		defer remembering.Unlock()
 		var files [][]byte
 		for _, place := range places {
 			for _, suffix := range sqliteSuffixes {
