@@ -24,6 +24,7 @@ import (
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/server/internal/admit"
@@ -72,6 +73,8 @@ type Backend struct {
 	// Counters may be nil, and its routes then answer 501. So they do, with the error's message,
 	// when its source fails with an error that wraps [errors.ErrUnsupported].
 	Counters *segment.Allocator
+	// Serials, unless nil, serves the tags of business numbers beside Counters.
+	Serials serial.Issuer
 	// Codes serves /codes and /s, and may be absent in the same two ways.
 	Codes *shortcode.Service
 	// Once serves /once and the Idempotency-Key header, and may be absent in the same two ways.
@@ -199,7 +202,7 @@ func (s *Server) wire(backend Backend, connections *listen.Server) (*route.Route
 		router.AccessLog = &options.Log
 	}
 	firn := api.New(api.Config{
-		IDs: backend.IDs, Counters: backend.Counters, Codes: backend.Codes, Keys: backend.Once,
+		IDs: backend.IDs, Counters: backend.Counters, Serials: backend.Serials, Codes: backend.Codes, Keys: backend.Once,
 		Misses: admit.NewRate(cmp.Or(options.CodeMissLimit, 20), time.Minute), Caller: router.Caller, Limits: s.limits.api,
 	})
 	reports := &monitor.Monitor{

@@ -15,8 +15,8 @@ type CopyConfig struct {
 	// Grace is how long a move waits for a node that does not answer. It should be the nodes'
 	// FailoverGrace. 0 means the default.
 	Grace time.Duration
-	// OnProgress, unless nil, is told the present step, and how many stored codes and idempotency
-	// keys it has done. The total is 0 if it is not known.
+	// OnProgress, unless nil, is told the present step, and how many stored codes, entries and
+	// idempotency keys it has done. The total is 0 if it is not known.
 	OnProgress func(step string, done, total int64)
 }
 
@@ -24,6 +24,8 @@ type CopyConfig struct {
 type CopyReport struct {
 	// Tags leaves out the counters of the code spaces.
 	Workers, Tags, Spaces, Codes, Keys int64
+	// Entries counts the rows of keyed tags, and those of redemptions, batches and chosen names.
+	Entries int64
 	// Stores has the addresses of the stores that were exported, or written to.
 	Stores []string
 	// AlreadyDone means that an earlier call had finished, and this one copied nothing. Merged means

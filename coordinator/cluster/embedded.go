@@ -14,7 +14,9 @@ import (
 
 	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
 	"github.com/firn-id/firn/coordinator/cluster/internal/transfer"
+	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/group"
+	"github.com/firn-id/firn/coordinator/internal/numbering"
 	"github.com/firn-id/firn/coordinator/sqlstore"
 	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/segment"
@@ -32,7 +34,8 @@ const (
 // leftBehind is what the embedded store still has, for a process that has been given a server. To
 // create any of it anew on the server would repeat its values.
 type leftBehind struct {
-	// tags has the names by their lower case. They include the counters of the code spaces.
+	// tags has the names by their lower case. They include the counters of the code spaces, and the
+	// roots of business numbers.
 	tags map[string]string
 	// address is the embedded store's, and servers the stores to bring them over to.
 	address string
@@ -61,12 +64,17 @@ func (s *Stores) findLeftBehind(ctx context.Context, dataDir string) (leftBehind
 	names, err := embedded.TagNames(ctx)
 	left := leftBehind{tags: map[string]string{}, address: embedded.Address(), servers: s.config}
 	for _, name := range names {
-		left.tags[strings.ToLower(name)] = name
+		if _, isRoot, _ := numbering.OwnerOf(name); isRoot || !strings.HasPrefix(name, base.HiddenTagPrefix) {
+			left.tags[strings.ToLower(name)] = name
+		}
 	}
 	return left, err
 }
 
-func (l leftBehind) has(tag string) bool { return l.tags[strings.ToLower(tag)] != "" }
+// has counts a tag of business numbers too.
+func (l leftBehind) has(tag string) bool {
+	return l.tags[strings.ToLower(tag)] != "" || l.tags[strings.ToLower(numbering.RootName(tag))] != ""
+}
 
 // adviseOnTag is for any caller, so it names no path and no server.
 func (l leftBehind) adviseOnTag(name string) string {
@@ -105,6 +113,9 @@ func (l leftBehind) warn(ctx context.Context, server segment.Finder, log zerolog
 }
 
 func describeTag(name string) string {
+	if owner, _, ok := numbering.OwnerOf(name); ok {
+		return "tag " + owner
+	}
 	if space, ok := strings.CutPrefix(name, shortcode.CounterPrefix); ok {
 		return "code space " + space
 	}
@@ -136,6 +147,13 @@ func (s *Stores) mindEmbedded(catalog placement.Catalog) mindingEmbedded {
 }
 
 func (c mindingEmbedded) CreateTag(ctx context.Context, tag segment.Tag) error {
+	if err := c.checkNotLeft(ctx, tag.Name); err != nil {
+		return err
+	}
+	return c.Catalog.CreateTag(ctx, tag)
+}
+
+func (c mindingEmbedded) checkNotLeft(ctx context.Context, name string) error {
 	left, err := c.readings.Do(ctx, leftBehind{})
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -144,15 +162,15 @@ func (c mindingEmbedded) CreateTag(ctx context.Context, tag segment.Tag) error {
 		return remedy.Attach(leftBehindError(fmt.Sprintf("the embedded store may have that name, and cannot be read: %v; mend it, or give another data folder", err)),
 			remedy.CheckDataDir)
 	}
-	if left.has(tag.Name) {
-		found, err := c.FindTags(ctx, []string{tag.Name}, true)
+	if left.has(name) {
+		found, err := c.FindTags(ctx, []string{name, numbering.RootName(name)}, true)
 		if err != nil {
 			return err
 		}
 		if len(found) == 0 {
 			return remedy.Attach(leftBehindError(fmt.Sprintf("the embedded store in the data folder has %s, and a new one would repeat its values; to bring it over, move that store",
-				describeTag(tag.Name))), remedy.MoveEmbedded, left.address, left.servers)
+				describeTag(name))), remedy.MoveEmbedded, left.address, left.servers)
 		}
 	}
-	return c.Catalog.CreateTag(ctx, tag)
+	return nil
 }

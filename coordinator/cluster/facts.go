@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/coordinator/internal/numbering"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -42,6 +43,9 @@ func restoreFact(to store) func(ctx context.Context, key string, data []byte) er
 	return func(ctx context.Context, key string, data []byte) error {
 		ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
 		defer cancel()
+		if strings.HasPrefix(key, numbering.DefinitionPrefix) {
+			return numbering.Restore(ctx, to.Base(), to, key, data)
+		}
 		if name, ok := strings.CutPrefix(key, spaceFact); ok {
 			if err := to.CreateSpace(ctx, name, data); !errors.Is(err, shortcode.ErrSpaceExists) {
 				return err

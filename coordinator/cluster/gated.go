@@ -3,13 +3,17 @@ package cluster
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/firn-id/firn/coordinator"
+	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/coordinator/internal/numbering"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/shortcode"
 )
 
 // gated is a store's counters and code spaces behind its fence. It does not embed the store, so
@@ -35,6 +39,19 @@ func (g gated) write(ctx context.Context, need fence.Need, write func(context.Co
 
 func (g gated) readable(ctx context.Context) error { return explainFence(g.gate.Readable(ctx)) }
 
+func (g gated) home() numbering.Home { return numbering.Home{Store: g.store, Gate: g.gate} }
+
+// locator finds the store of a catalog that [Stores.arrange] has returned.
+func locator(catalog placement.Catalog) numbering.Locate {
+	return func(ctx context.Context, pin bool) (numbering.Home, error) {
+		found, err := placement.StoreOf(ctx, catalog, pin)
+		if err != nil {
+			return numbering.Home{}, err
+		}
+		return found.(interface{ home() numbering.Home }).home(), nil
+	}
+}
+
 func (g gated) Address() string { return g.store.Address() }
 
 func (g gated) Pin(ctx context.Context, key, value string) (string, error) {
@@ -42,7 +59,14 @@ func (g gated) Pin(ctx context.Context, key, value string) (string, error) {
 }
 
 func (g gated) CreateTag(ctx context.Context, tag segment.Tag) error {
-	return g.write(ctx, fence.NeedGrant, func(ctx context.Context) error { return g.store.CreateTag(ctx, tag) })
+	return g.write(ctx, fence.NeedGrant, func(ctx context.Context) error {
+		if !strings.HasPrefix(tag.Name, shortcode.CounterPrefix) && tag.Validate() == nil {
+			if err := g.home().CheckFree(ctx, tag.Name); err != nil {
+				return err
+			}
+		}
+		return g.store.CreateTag(ctx, tag)
+	})
 }
 
 func (g gated) TagNames(ctx context.Context) ([]string, error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/coordinator/internal/numbering"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -27,6 +28,10 @@ type Jump struct {
 	To int64
 	// Space, unless nil, is the code space whose counter this is. It has no key.
 	Space *shortcode.Space
+	// Serial, unless empty, is the tag of business numbers whose counter this is. With AllKeys, the jump
+	// is what each of its keys skips, or each period that the store has forgotten.
+	Serial  string
+	AllKeys bool
 	// Damage, unless nil, is why the counter cannot be read, and so is not moved. Tag has only its Name.
 	Damage error
 }
@@ -67,7 +72,11 @@ func (definitionsOnly) UpdateTag(context.Context, string, func(segment.Tag) (int
 }
 
 func (spaces spacesByTag) describe(jump fence.Jump) Jump {
-	return Jump{Tag: jump.Tag, Missing: jump.Missing, To: jump.To, Space: spaces[jump.Tag.Name], Damage: jump.Damage}
+	described := Jump{Tag: jump.Tag, Missing: jump.Missing, To: jump.To, Space: spaces[jump.Tag.Name], Damage: jump.Damage}
+	if owner, isRoot, ok := numbering.OwnerOf(jump.Tag.Name); ok {
+		described.Serial, described.AllKeys = owner, isRoot
+	}
+	return described
 }
 
 // gap says how far each counter moves. That of a code space stops at the space's end.

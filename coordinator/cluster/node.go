@@ -11,8 +11,10 @@ import (
 	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/coordinator/internal/numbering"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -31,10 +33,13 @@ type NodeConfig struct {
 type Node struct {
 	IDs      *coordinator.Node
 	Counters *segment.Allocator
-	Codes    *shortcode.Service
+	// Serials serves the tags of business numbers.
+	Serials serial.Issuer
+	Codes   *shortcode.Service
 	// Keys is nil without a database.
 	Keys *once.Keeper
 
+	numbers *numbering.Service
 	stores  []store
 	watches []*fence.Watch // that of the leases first
 	failed  chan error
@@ -100,6 +105,7 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 		return nil, err
 	}
 
+	background.Go(func() { n.numbers.Run(ctx) })
 	background.Go(func() { s.warnOfRisks(ctx, config.IDs.Log) })
 	if s.database != nil {
 		background.Go(func() { n.codeSweeper().run(ctx, config.IDs.Log) })
@@ -133,7 +139,13 @@ func (n *Node) openServices(s *Stores, config NodeConfig, left leftBehind) error
 	}
 	catalog, db := s.arrange(func(opened store) gated { return gates[opened] })
 	config.Codes.Vault, config.Codes.Advise = db, left.adviseOnSpace
-	n.Counters = segment.NewAllocator(catalog, segment.Config{OnChange: logCounterChanges(ids.Log), Advise: left.adviseOnTag})
+	logChange := logCounterChanges(ids.Log)
+	n.Counters = segment.NewAllocator(catalog, segment.Config{OnChange: logChange, Advise: left.adviseOnTag})
+	n.numbers = numbering.New(numbering.Config{
+		Locate: locator(catalog), Counters: catalog, MaxClockAhead: ids.MaxClockAhead, Now: time.Now,
+		ExplainFence: explainFence, OnChange: logChange, Log: ids.Log,
+	})
+	n.Serials = n.numbers
 	n.Codes = shortcode.NewService(catalog, config.Codes)
 	if db == nil {
 		return nil
@@ -148,6 +160,7 @@ func (n *Node) openServices(s *Stores, config NodeConfig, left leftBehind) error
 
 func (n *Node) dropBuffers() {
 	n.Counters.Discard()
+	n.numbers.Discard()
 	n.Codes.Discard()
 }
 
@@ -191,6 +204,7 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown(stopWatching func()) (err error) {
 	if n.Counters != nil {
 		n.Counters.Close()
+		n.numbers.Close()
 		n.Codes.Close()
 	}
 	if n.Keys != nil {

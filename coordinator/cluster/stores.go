@@ -160,10 +160,12 @@ func (s *Stores) Workers() coordinator.Store { return s.all()[0] }
 // The result is also a [github.com/firn-id/firn/pkg/segment.Finder].
 func (s *Stores) Catalog() shortcode.Catalog { return s.catalog() }
 
-func (s *Stores) catalog() placement.Catalog {
-	catalog, _ := s.arrange(func(opened store) gated { return gated{store: opened, gate: fence.NewOperator(opened)} })
+func (s *Stores) catalog() mindingEmbedded {
+	catalog, _ := s.arrange(forCommand)
 	return s.mindEmbedded(catalog)
 }
+
+func forCommand(opened store) gated { return gated{store: opened, gate: fence.NewOperator(opened)} }
 
 // CreateSpace is [shortcode.CreateSpace] on the Catalog. A stored space also makes the database the cluster's.
 func (s *Stores) CreateSpace(ctx context.Context, space shortcode.Space) error {

@@ -3,6 +3,7 @@
 //
 //	firn:workers              the cluster's identity and every worker record
 //	firn:tags                 one field per counter
+//	firn:book:<tag>           the rows of a keyed tag, or the states or batches of a code space
 //	firn:pins                 choices that all nodes must share
 //	firn:spaces               one field per code space
 //	firn:codes:<space>        one field per stored code

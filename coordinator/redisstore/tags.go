@@ -89,8 +89,34 @@ if value ~= ARGV[2] then return {value or ''} end
 set(ARGV[1], ARGV[3])
 return {}`)
 
+// tagNamed decodes the value of the name's field, which may be empty, or a tag's in another case.
+func (s *Store) tagNamed(name, value string) (segment.Tag, error) {
+	if value == "" {
+		return segment.Tag{}, segment.ErrUnknownTag
+	}
+	tag, err := s.decodeTag(strings.ToLower(name), value)
+	if err == nil && tag.Name != name {
+		return segment.Tag{}, segment.ErrUnknownTag
+	}
+	return tag, err
+}
+
 // UpdateTag implements [segment.Source].
 func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {
+	return s.editTag(ctx, name, func(tag segment.Tag) (_ segment.Tag, err error) {
+		tag.Next, err = update(tag)
+		return tag, err
+	})
+}
+
+func (b baseStore) SetStep(ctx context.Context, name string, step int64) error {
+	return b.store.editTag(ctx, name, func(tag segment.Tag) (segment.Tag, error) {
+		tag.Step = step
+		return tag, nil
+	})
+}
+
+func (s *Store) editTag(ctx context.Context, name string, edit func(segment.Tag) (segment.Tag, error)) error {
 	if segment.CheckName(name) != nil {
 		return segment.ErrUnknownTag
 	}
@@ -100,21 +126,14 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 		return err
 	}
 	for range maxRaces {
-		if reply[0] == "" {
-			return segment.ErrUnknownTag
-		}
-		tag, err := s.decodeTag(field, reply[0])
+		before, err := s.tagNamed(name, reply[0])
 		if err != nil {
 			return err
 		}
-		if tag.Name != name {
-			return segment.ErrUnknownTag
-		}
-		next, err := update(tag)
-		if err != nil || next == tag.Next {
+		tag, err := edit(before)
+		if err != nil || tag == before {
 			return err
 		}
-		tag.Next = next
 		if reply, err = s.share(ctx, swapTagScript, []string{tagsHash}, field, reply[0], encodeTag(tag)); err != nil || len(reply) == 0 {
 			return err
 		}

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,10 +133,11 @@ func (s *Store) complete(t *transaction, body func(*transaction) error) (err err
 	if t.err == nil {
 		err = body(t)
 	}
-	if t.flush(); err != nil && t.err == nil {
-		return err
+	if err != nil {
+		t.flush() // a requirement that fails outranks the body's error
+		return cmp.Or(t.err, err)
 	}
-	t.exec("COMMIT")
+	t.commit()
 	committed = t.err == nil
 	return t.err
 }
@@ -162,7 +164,7 @@ func (s *Store) begin(ctx context.Context, access access) (*transaction, error) 
 		t.ctx = context.WithoutCancel(ctx)
 	}
 	for _, statement := range s.dialect.begin(access) {
-		t.require(requirement{query: statement})
+		t.post(statement)
 	}
 	t.unreached = t.err != nil && !s.dialect.local
 	return t, nil

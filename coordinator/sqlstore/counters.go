@@ -144,3 +144,15 @@ func storeNexts(t *transaction, before map[string]segment.Tag, nexts map[string]
 	}
 	return nil
 }
+
+func (b baseStore) SetStep(ctx context.Context, name string, step int64) error {
+	return b.store.transactAttached(ctx, counterTables, writing, func(t *transaction) error {
+		if _, found := lockTags(t, []string{name})[name]; !found {
+			return refusal{segment.ErrUnknownTag}
+		}
+		if t.exec("UPDATE leaf_alloc SET step = ? WHERE biz_tag = ?", step, name) == 0 {
+			t.rewrite("") // MySQL counts no row that has the step already
+		}
+		return nil
+	})
+}

@@ -15,6 +15,7 @@ type dialect struct {
 	//	{bytes}    the type of a column of any bytes
 	//	{name}     the type of a key that is compared byte for byte
 	//	{key}      the same, for a key of any bytes
+	//	{long_key} the same, for one of up to base.MaxRowNameBytes
 	//	{ascii}    the type of a key of ASCII text that is also sorted byte for byte
 	//	{if_new}   what follows an INSERT that skips rows whose key is taken, in a table with a column data
 	//	{touched}  what follows the type of leaf_alloc's update_time

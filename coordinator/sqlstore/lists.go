@@ -75,3 +75,16 @@ func columnOf[T any](cells []any, column, width int) []T {
 	}
 	return array
 }
+
+// orReplace returns what follows an INSERT that replaces the other columns of a row whose key is taken.
+func (d *dialect) orReplace(primaryKey string, others ...string) string {
+	onConflict, incoming := " ON CONFLICT ("+primaryKey+") DO UPDATE SET ", "@ = excluded.@"
+	if d == mysqlDialect {
+		onConflict, incoming = " ON DUPLICATE KEY UPDATE ", "@ = VALUES(@)"
+	}
+	assignments := make([]string, len(others))
+	for i, name := range others {
+		assignments[i] = strings.ReplaceAll(incoming, "@", name)
+	}
+	return onConflict + strings.Join(assignments, ", ")
+}

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"math"
 	"net"
 	"net/url"
@@ -15,12 +16,15 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
 var mysqlDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "LONGBLOB", "{name}", "VARBINARY(255)", "{touched}", "ON UPDATE CURRENT_TIMESTAMP",
 		"{engine}", "ENGINE=InnoDB", "{lock}", "FOR UPDATE", "{tag}", "CONVERT(biz_tag USING utf8mb4)",
+		"{long_key}", fmt.Sprintf("VARBINARY(%d)", base.MaxRowNameBytes),
 		// INSERT IGNORE would hide other errors too.
 		"{key}", "VARBINARY(255)", "{ascii}", "VARBINARY(255)", "{if_new}", "ON DUPLICATE KEY UPDATE data = data",
 		// UNIX_TIMESTAMP(NOW()) is ambiguous for an hour a year in a zone with summer time.

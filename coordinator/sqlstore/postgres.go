@@ -24,7 +24,7 @@ var postgresDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "BYTEA", "{name}", "TEXT", "{touched}", "", "{engine}", "",
 		"{lock}", "FOR UPDATE", "{tag}", `biz_tag COLLATE "C"`,
-		"{key}", "BYTEA", "{ascii}", `TEXT COLLATE "C"`, "{if_new}", "ON CONFLICT DO NOTHING",
+		"{key}", "BYTEA", "{long_key}", "BYTEA", "{ascii}", `TEXT COLLATE "C"`, "{if_new}", "ON CONFLICT DO NOTHING",
 		"{now_ms}", "CAST(FLOOR(date_part('epoch', clock_timestamp()) * 1000) AS BIGINT)",
 	),
 	numbersArguments: true,

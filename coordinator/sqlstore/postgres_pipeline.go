@@ -29,7 +29,7 @@ func (t *transaction) pipeline(query string, args []any) (changed int64) {
 			changed, err = tag.RowsAffected(), execErr
 		}
 		err = cmp.Or(err, results.Close())
-		t.unreached = err != nil && conn.IsClosed()
+		t.begun, t.unreached = true, !t.begun && err != nil && conn.IsClosed()
 		return err
 	})
 	return changed

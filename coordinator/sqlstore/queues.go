@@ -51,9 +51,7 @@ func openQueue[T any](s *Store, q *group.Queue[T], needed tables, access access,
 			if !alone && !s.dialect.local {
 				t.patience = sharedPatience
 			}
-			if s.dialect == postgresDialect {
-				t.require(requirement{query: postgresByKey})
-			}
+			t.planByKey()
 			err := body(t, calls)
 			t.patience, bodyFailed, gaveUp = 0, err != nil || t.err != nil, t.gaveUp
 			return err

@@ -198,17 +198,9 @@ func lastOfEach[Row any, ID comparable](rows []Row, idOf func(Row) ID) (kept []R
 
 // upsert inserts or replaces rows, which hold the primary key's columns and then the others.
 func upsert(t *transaction, table, primaryKey string, others []string, rows [][]any) {
-	onConflict, incoming := " ON CONFLICT ("+primaryKey+") DO UPDATE SET ", "@ = excluded.@"
-	if t.dialect == mysqlDialect {
-		onConflict, incoming = " ON DUPLICATE KEY UPDATE ", "@ = VALUES(@)"
-	}
-	assignments := make([]string, len(others))
-	for i, name := range others {
-		assignments[i] = strings.ReplaceAll(incoming, "@", name)
-	}
 	insert := "INSERT INTO " + table + " (" + primaryKey + ", " + strings.Join(others, ", ") + ") VALUES "
 	for batch := range slices.Chunk(rows, maxListed) {
 		values := listOf("("+listOf("?", len(batch[0]))+")", len(batch))
-		t.exec(insert+values+onConflict+strings.Join(assignments, ", "), slices.Concat(batch...)...)
+		t.exec(insert+values+t.dialect.orReplace(primaryKey, others...), slices.Concat(batch...)...)
 	}
 }

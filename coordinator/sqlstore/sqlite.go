@@ -71,7 +71,7 @@ func openSQLite(path string) (*Store, error) {
 var sqliteDialect = &dialect{
 	words: strings.NewReplacer(
 		"{bytes}", "BLOB", "{name}", "TEXT", "{touched}", "", "{engine}", "", "{tag}", "biz_tag",
-		"{key}", "BLOB", "{ascii}", "TEXT", "{if_new}", "ON CONFLICT DO NOTHING",
+		"{key}", "BLOB", "{long_key}", "BLOB", "{ascii}", "TEXT", "{if_new}", "ON CONFLICT DO NOTHING",
 		"{lock}", "", // a writer holds the whole file
 		"{now_ms}", "CAST(ROUND(unixepoch('subsec') * 1000) AS BIGINT)",
 	),

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -37,8 +38,8 @@ type transaction struct {
 	gaveUp   bool
 	// heldBack go to the server together with the next statement, where the dialect has a pipeline.
 	heldBack []requirement
-	// unreached is set if the connection failed while the transaction was being begun.
-	unreached bool
+	// begun is set once the server has answered, and unreached if the connection failed before that.
+	begun, unreached bool
 }
 
 // requirement is a statement whose outcome the body does not need, beyond that all is well.
@@ -63,6 +64,29 @@ func (t *transaction) require(c requirement) {
 			t.err = c.verdict(found)
 		}
 	}
+}
+
+// post is exec for a write whose count of rows is of no interest, and which can so go with the commit.
+func (t *transaction) post(query string, args ...any) {
+	t.require(requirement{query: query, args: args})
+}
+
+// planByKey is for a transaction that finds each row by its key.
+func (t *transaction) planByKey() {
+	if t.dialect == postgresDialect {
+		t.post(postgresByKey)
+	}
+}
+
+// commit shares a round trip with what is held back, unless that may still fail the transaction
+// without the server knowing.
+func (t *transaction) commit() {
+	if t.begun && !slices.ContainsFunc(t.heldBack, func(r requirement) bool { return r.verdict != nil }) {
+		t.post("COMMIT")
+		t.flush()
+		return
+	}
+	t.exec("COMMIT")
 }
 
 // flush sends what is held back.

@@ -72,6 +72,20 @@ func (s *Store) TagNames(ctx context.Context) ([]string, error) {
 
 // UpdateTag implements [segment.Source].
 func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {
+	return s.editTag(ctx, name, func(tag segment.Tag) (_ segment.Tag, err error) {
+		tag.Next, err = update(tag)
+		return tag, err
+	})
+}
+
+func (b baseStore) SetStep(ctx context.Context, name string, step int64) error {
+	return b.store.editTag(ctx, name, func(tag segment.Tag) (segment.Tag, error) {
+		tag.Step = step
+		return tag, nil
+	})
+}
+
+func (s *Store) editTag(ctx context.Context, name string, edit func(segment.Tag) (segment.Tag, error)) error {
 	if segment.CheckName(name) != nil {
 		return segment.ErrUnknownTag
 	}
@@ -100,12 +114,11 @@ func (s *Store) UpdateTag(ctx context.Context, name string, update func(segment.
 		if err != nil {
 			return err
 		}
-		next, err := update(tag)
-		if err != nil || next == tag.Next {
+		edited, err := edit(tag)
+		if err != nil || edited == tag {
 			return confirm(conn, err)
 		}
-		tag.Next = next
-		return s.writeTag(ctx, conn, tag, parent, node.stat)
+		return s.writeTag(ctx, conn, edited, parent, node.stat)
 	})
 }
 

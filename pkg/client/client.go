@@ -4,7 +4,8 @@
 // A [Client] asks the first of its nodes that is not failing, and moves down the list when one
 // fails. With [Config.PrefetchMaxAge] it fetches ahead, and [Client.Next] answers from memory.
 // With [Config.LeaseAs] it leases a worker, and issues IDs by itself.
-// [Client.Counter], [Client.Codes] and [Client.Once] reach the other services over the same connections.
+// [Client.Counter], [Client.Numbers], [Client.Codes] and [Client.Once] reach the other services over
+// the same connections.
 // No failure can repeat an ID: an answer is used whole and once, or not at all.
 //
 // A call passes through the file of its route, retry.go, probe.go and request.go. The package

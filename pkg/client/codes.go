@@ -143,14 +143,13 @@ func (s *CodeSpace) Close() error { return s.client.Close() }
 
 // parseCodes demands exactly count codes of one length, each with its newline.
 func parseCodes(body []byte, count int) ([]string, error) {
-	text, whole := strings.CutSuffix(string(body), "\n")
-	codes := strings.Split(text, "\n")
-	if !whole || len(codes) != count {
-		return nil, fmt.Errorf("it is not %d whole lines", count)
+	codes, err := splitLines(body, count)
+	if err != nil {
+		return nil, err
 	}
 	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
 	for i, code := range codes {
-		if code == "" || len(code) != len(codes[0]) || strings.ContainsFunc(code, foreign) {
+		if len(code) != len(codes[0]) || strings.ContainsFunc(code, foreign) {
 			return nil, fmt.Errorf("line %d of %d is not a code", i+1, count)
 		}
 	}

@@ -26,8 +26,10 @@ const (
 	RequestInFlight  = "request_in_flight"
 	CodeExpired      = "code_expired"
 	CodeRevoked      = "code_revoked"
+	TagRetired       = "tag_retired"
 	BodyTooLarge     = "body_too_large"
 	KeyReused        = "key_reused"
+	RefReused        = "ref_reused"
 	NotAURL          = "not_a_url"
 	NotText          = "not_text"
 	RateLimited      = "rate_limited"
@@ -58,7 +60,7 @@ type Entry struct {
 
 var entries = []Entry{
 	{BadRequest, http.StatusBadRequest, "A parameter, name, ID, code, key or body is not valid, or the request is not HTTP"},
-	{WrongKind, http.StatusBadRequest, "The code space's kind does not have this route, or takes no value or ttl"},
+	{WrongKind, http.StatusBadRequest, "The kind of the tag or code space does not have this route, or takes no value or ttl"},
 	{Unauthorized, http.StatusUnauthorized, "The token is missing or unknown"},
 	{Forbidden, http.StatusForbidden, "The token lacks the scope that the message names"},
 	{NotFound, http.StatusNotFound, "No such route"},
@@ -67,15 +69,17 @@ var entries = []Entry{
 	{UnknownCode, http.StatusNotFound, "The code is well formed, but was not issued"},
 	{MethodNotAllowed, http.StatusMethodNotAllowed, "The route takes only the methods in the Allow header"},
 	{RequestTimeout, http.StatusRequestTimeout, "The request came too slowly"},
-	{CounterExhausted, http.StatusConflict, "The counter has reached the greatest int64"},
+	{CounterExhausted, http.StatusConflict, "The counter has reached the greatest int64, or the end of its scrambled digits"},
 	{SpaceExhausted, http.StatusConflict, "The code space has fewer codes left than were asked for"},
 	{KeyHeld, http.StatusConflict, "Another caller holds the key"},
 	{StaleToken, http.StatusConflict, "The key or the worker is not held with this token"},
 	{RequestInFlight, http.StatusConflict, "The first request with this Idempotency-Key has not finished"},
 	{CodeExpired, http.StatusGone, "The stored code has expired"},
 	{CodeRevoked, http.StatusGone, "The stored code was revoked"},
+	{TagRetired, http.StatusGone, "The tag was retired"},
 	{BodyTooLarge, http.StatusRequestEntityTooLarge, "The body is over the limit"},
 	{KeyReused, http.StatusUnprocessableEntity, "The Idempotency-Key was used for another request"},
+	{RefReused, http.StatusUnprocessableEntity, "The ref was first used with another count"},
 	{NotAURL, http.StatusUnprocessableEntity, "The code's value is not a link to redirect to"},
 	{NotText, http.StatusUnprocessableEntity, "A Go program stored bytes that are not UTF-8, which JSON cannot carry"},
 	{RateLimited, http.StatusTooManyRequests, "The caller has sent too many requests"},

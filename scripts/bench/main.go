@@ -36,6 +36,7 @@ var sections = []section{
 	{"codes", measureCodes},
 	{"once", measureWindow},
 	{"durable", measureDurable},
+	{"numbers", measureNumbers},
 }
 
 type options struct {

@@ -17,14 +17,14 @@ type database struct {
 	start func() (*storetest.Database, error) // nil for SQLite
 }
 
-var databases = []database{{"SQLite", nil}, {"MariaDB", storetest.StartMySQL}, {"PostgreSQL", storetest.StartPostgres}, {"Redis", storetest.StartRedis}}
+var (
+	postgreSQL = database{"PostgreSQL", storetest.StartPostgres}
+	databases  = []database{{"SQLite", nil}, {"MariaDB", storetest.StartMySQL}, postgreSQL, {"Redis", storetest.StartRedis}}
+)
 
 // onEachDatabase calls measure on each store in turn, with a function that makes an empty database in
 // it. Only one runs at a time, and one that fails does not keep the others from their rows.
 func (r *rig) onEachDatabase(ctx context.Context, measure func(label string, newURL func() string) error) (failures error) {
-	if err := os.Setenv("FIRN_TEST_FLUSH", "1"); err != nil {
-		return err
-	}
 	for _, d := range databases {
 		if err := r.onDatabase(ctx, d, measure); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", d.label, err))
@@ -37,6 +37,9 @@ func (r *rig) onEachDatabase(ctx context.Context, measure func(label string, new
 }
 
 func (r *rig) onDatabase(ctx context.Context, d database, measure func(string, func() string) error) error {
+	if err := os.Setenv("FIRN_TEST_FLUSH", "1"); err != nil {
+		return err
+	}
 	if d.start == nil {
 		return measure(d.label, func() string { return "sqlite://" + filepath.Join(r.dir, r.newName()+".db") })
 	}

@@ -1,7 +1,9 @@
 // The client: its settings, and the sources that are built from them.
 
 import { readFileSync } from "node:fs";
+import { Caller } from "./caller";
 import { Cluster } from "./cluster";
+import { Numbers } from "./numbers";
 import { Prefetcher } from "./prefetch";
 import * as routes from "./routes";
 import { Source } from "./source";
@@ -36,6 +38,7 @@ export class Client {
   readonly #timeoutMs: number;
   readonly #ids: Source;
   readonly #counters = new Map<string, Source>();
+  readonly #callers = new Map<string, Caller>();
 
   /**
    * Checks the settings. No node is asked until the first call.
@@ -94,11 +97,25 @@ export class Client {
     return this.#counter(tag, true);
   }
 
+  /** Returns the business numbers of a tag. */
+  numbers(tag: string): Numbers {
+    return new Numbers(this.#caller(tag), tag);
+  }
+
   /** Drops held values and connections, also those of the counters. Calls then reject with a FirnError. */
   close(): void {
     for (const part of [...this.#transports, this.#ids, ...this.#counters.values()]) {
       part.close();
     }
+  }
+
+  /** Returns the one caller for a name, which remembers the nodes that failed it. */
+  #caller(name: string): Caller {
+    routes.checkTag(name);
+    const caller =
+      this.#callers.get(name) ?? new Caller(new Cluster(this.#transports, { needsStores: true }), this.#timeoutMs);
+    this.#callers.set(name, caller);
+    return caller;
   }
 
   /** Returns the one source for a tag, so that asking for a counter again wastes no range. */

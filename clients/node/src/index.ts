@@ -3,3 +3,4 @@
 export { Client, type ClientOptions, type Counter } from "./client";
 export { AnswerError, FirnError, UnavailableError } from "./errors";
 export { Layout, type LayoutOptions, type Parts } from "./layout";
+export type { Draw, Numbers } from "./numbers";

@@ -6,6 +6,8 @@ import type { Answer, Request } from "./transport";
 export const MAX_COUNT = 100_000;
 const MAX_VALUE = 2n ** 63n - 1n;
 const MAX_LINE_BYTES = 20;
+const MAX_NUMBERS = 1000;
+const MAX_NUMBER_BYTES = 512; // more than the longest format with the longest key
 
 /** A request that is safe to repeat. `parse` reads a successful answer, or throws. */
 export interface Route<T> {
@@ -25,6 +27,15 @@ export function ids(count: number): Route<BigInt64Array> {
 
 export function seq(tag: string, count: number): Route<BigInt64Array> {
   return values(`/seq/${tag}`, count);
+}
+
+export function numbers(tag: string, count: number, texts: Record<string, string | undefined>): Route<string[]> {
+  checkCount(count, MAX_NUMBERS);
+  let target = `/seq/${tag}?count=${count}`;
+  for (const [name, text] of Object.entries(texts)) {
+    target += text === undefined ? "" : `&${name}=${escape(name, text)}`;
+  }
+  return { request: { target, answerBytes: count * MAX_NUMBER_BYTES }, parse: (body) => parseLines(body, count) };
 }
 
 export function counterRange(tag: string): Route<Values> {
@@ -52,10 +63,22 @@ export function parseError(node: string, { status, retryAfter, body }: Answer): 
   return new AnswerError(node, status, "", "the answer is not firn's", retryAfterMs);
 }
 
-function values(path: string, count: number): Route<BigInt64Array> {
-  if (!isCount(count) || count > MAX_COUNT) {
-    throw new RangeError(`count ${count}: want a whole number from 1 to ${MAX_COUNT}`);
+/** Takes only a string: null would become "null", and a number may have been rounded. */
+function escape(name: string, text: string): string {
+  if (typeof text !== "string") {
+    throw new TypeError(`${name}: want a string`);
   }
+  return encodeURIComponent(text);
+}
+
+function checkCount(count: number, greatest: number): void {
+  if (!isCount(count) || count > greatest) {
+    throw new RangeError(`count ${count}: want a whole number from 1 to ${greatest}`);
+  }
+}
+
+function values(path: string, count: number): Route<BigInt64Array> {
+  checkCount(count, MAX_COUNT);
   const request = { target: `${path}?count=${count}`, answerBytes: count * MAX_LINE_BYTES };
   return { request, parse: (body) => parseValues(body, count) };
 }
@@ -84,6 +107,14 @@ function parseValues(body: string, count: number): BigInt64Array {
     throw new Error(`the answer has more than ${count} lines`);
   }
   return parsed;
+}
+
+function parseLines(body: string, count: number): string[] {
+  const lines = body.split("\n");
+  if (lines.pop() !== "" || lines.length !== count || lines.includes("")) {
+    throw new Error(`the answer is not ${count} whole lines`);
+  }
+  return lines;
 }
 
 function parseRange(body: string): Values {

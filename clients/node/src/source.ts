@@ -1,19 +1,15 @@
 // Where values come from.
 
 import { type FetchBatch, ValueBuffer } from "./buffer";
+import { Caller } from "./caller";
 import type { Cluster } from "./cluster";
-import { Queue } from "./queue";
 import type { Route } from "./routes";
-
-const MAX_REQUESTS = 16; // at a time, so that a burst of calls does not open a connection each
 
 /** IDs, or one counter. With `fetchBatch`, single values come from a buffer. */
 export class Source {
-  readonly #cluster: Cluster;
-  readonly #timeoutMs: number;
+  readonly #caller: Caller;
   readonly #route: (count: number) => Route<BigInt64Array>;
   readonly #buffer: ValueBuffer | undefined;
-  readonly #requests = new Queue(MAX_REQUESTS);
 
   constructor(
     cluster: Cluster,
@@ -21,8 +17,7 @@ export class Source {
     route: (count: number) => Route<BigInt64Array>,
     fetchBatch: FetchBatch | undefined,
   ) {
-    this.#cluster = cluster;
-    this.#timeoutMs = timeoutMs;
+    this.#caller = new Caller(cluster, timeoutMs);
     this.#route = route;
     this.#buffer = fetchBatch && new ValueBuffer(cluster, fetchBatch, timeoutMs);
   }
@@ -33,7 +28,7 @@ export class Source {
       return this.take(1).then(([value]) => value);
     }
     const value = buffer.take();
-    return value === undefined ? this.#waitFor((deadline) => buffer.wait(deadline)) : Promise.resolve(value);
+    return value === undefined ? this.#caller.waitFor((deadline) => buffer.wait(deadline)) : Promise.resolve(value);
   }
 
   async nextString(): Promise<string> {
@@ -41,21 +36,10 @@ export class Source {
   }
 
   async take(count: number): Promise<bigint[]> {
-    const route = this.#route(count);
-    return [...(await this.#waitFor((deadline) => this.#requests.run(() => this.#cluster.call(route, deadline))))];
+    return [...(await this.#caller.call(this.#route(count)))];
   }
 
   close(): void {
     this.#buffer?.close();
-  }
-
-  /** Keeps the process alive while a caller waits, which background work does not. */
-  async #waitFor<T>(call: (deadline: number) => Promise<T>): Promise<T> {
-    const keepAlive = setInterval(() => undefined, this.#timeoutMs);
-    try {
-      return await call(performance.now() + this.#timeoutMs);
-    } finally {
-      clearInterval(keepAlive);
-    }
   }
 }

@@ -63,3 +63,14 @@ func (w *Watch) observeClock(storeMs int64, sentAt time.Duration) {
 		w.log.Info().Msg("the store's clock is trusted again")
 	}
 }
+
+// StoreClock returns the store's time in Unix ms, without any step forward that this holder has seen it
+// take. It does not wait, and knows nothing before the first check-in.
+func (w *Watch) StoreClock() (nowMs int64, known bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if nowMs = w.clock.originMs + w.Clock.Elapsed().Milliseconds(); !w.clock.agreed {
+		nowMs += w.clock.leadMs
+	}
+	return nowMs, w.clock.known
+}

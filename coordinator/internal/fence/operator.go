@@ -134,6 +134,21 @@ func (o *Operator) Readable(ctx context.Context) error {
 	return o.Do(ctx, NeedWrite, func(context.Context) error { return nil })
 }
 
+// UpdateBook implements [Gate].
+func (o *Operator) UpdateBook(ctx context.Context, books base.Books, tag string, names []string, update base.BookUpdate) error {
+	return o.Do(ctx, NeedGrant, func(ctx context.Context) error { return books.UpdateBook(ctx, tag, names, update) })
+}
+
+// LastFenceMs implements [Gate].
+func (o *Operator) LastFenceMs() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.last == nil {
+		return o.Clock.UnixMilli()
+	}
+	return o.last.lastFenceMs()
+}
+
 // change applies an edit to the state as it is now, and returns the result. The edit is given a
 // state that is raised if the store has been replaced, and returns false to write nothing.
 func (o *Operator) change(ctx context.Context, edit func(s *State, holders []holder) (bool, error)) (State, error) {

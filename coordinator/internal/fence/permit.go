@@ -52,6 +52,11 @@ type Gate interface {
 	Do(ctx context.Context, need Need, write func(context.Context) error) error
 	// Readable returns why even a read of the store would mislead, or nil.
 	Readable(ctx context.Context) error
+	// UpdateBook is that of the books, as a grant.
+	UpdateBook(ctx context.Context, books base.Books, tag string, names []string, update base.BookUpdate) error
+	// LastFenceMs is for a write inside Do. Whatever the store has lost was granted before that Unix
+	// time. It is 0 if the store has never been fenced.
+	LastFenceMs() int64
 }
 
 // Permit lets one write go ahead.
@@ -217,6 +222,9 @@ func (w *Watch) Readable(context.Context) error {
 	defer w.mu.Unlock()
 	return w.whyNot(NeedWrite)
 }
+
+// LastFenceMs implements [Gate].
+func (w *Watch) LastFenceMs() int64 { return w.State().lastFenceMs() }
 
 // Remember notes a fact about the store that no counter shows, such as a code space's definition,
 // for Settings.Restore to put back after a loss. It replaces an earlier fact of that key.

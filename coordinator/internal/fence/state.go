@@ -258,3 +258,6 @@ func (s State) KeptUntilMs() int64 {
 
 // cameLate reports whether the present incident may have let a range be granted twice.
 func (s State) cameLate() bool { return s.First != 0 && s.LateGeneration >= s.First }
+
+// lastFenceMs goes by the store's clock or by that of whoever raised the fence, whichever is later.
+func (s State) lastFenceMs() int64 { return max(s.RaisedAtMs, s.Generation) }

@@ -26,6 +26,7 @@ func TestMoves(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *storetest.Database, *storetest.Database){
 		"KilledMidway": testMoveKilledMidway, "ManualOnImporting": testManualOnImporting,
 		"EmbeddedStoreLeftBehind": testEmbeddedStoreLeftBehind, "BesideTheLastRelease": testMoveBesideTheLastRelease,
+		"Numbers": testNumbersAreMovedAndImported,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, postgres, cache) })
 	}

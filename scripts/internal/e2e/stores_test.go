@@ -62,7 +62,11 @@ func testTrio(t *testing.T, store ...string) {
 	t.Run("DrainWithKills", c.testDrainWithKills)
 	t.Run("Resolve", c.testResolve)
 	t.Run("SecretKey", c.testSecretKey)
+	t.Run("Formats", c.testFormats)
+	t.Run("SetAndRetire", c.testSetAndRetire)
 	if c.hasDatabase() {
+		t.Run("KeysAreExact", c.testKeysAreExact)
+		t.Run("Gapless", c.testGapless)
 		t.Run("StoredCodes", c.testStoredCodes)
 		t.Run("Cooldown", c.testCooldown)
 		t.Run("OneWinner", c.testOneWinner)

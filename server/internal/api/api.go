@@ -10,6 +10,7 @@ import (
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/server/internal/admit"
@@ -43,10 +44,11 @@ func DefaultLimits(connections int) Limits {
 	return Limits{Batches: 1024, LargeBatches: 128, StoreWaits: max(connections/4, 1), CodeBytes: 32 << 20, KeyedBytes: 16 << 20}
 }
 
-// Config is what the routes answer from. Counters, Codes, Keys and Misses may be nil.
+// Config is what the routes answer from. Counters, Serials, Codes, Keys and Misses may be nil.
 type Config struct {
 	IDs      IDSource
 	Counters *segment.Allocator
+	Serials  serial.Issuer
 	Codes    *shortcode.Service
 	Keys     *once.Keeper
 	// Misses is the rate of failed code look-ups, and Caller says whose they are.
@@ -74,7 +76,7 @@ func New(c Config) *API {
 	return &API{
 		Leases:   &Leases{lender: lender, waits: waitsIn(admit.NewPool(c.Limits.StoreWaits/4 + 1))},
 		IDs:      &IDs{Source: c.IDs, batches: batches()},
-		Counters: &Counters{Allocator: c.Counters, batches: batches(), waits: waitsIn(counterWaits), lookUps: admit.NewPool(c.Limits.StoreWaits*3/4 + 1)},
+		Counters: &Counters{Allocator: c.Counters, Serials: c.Serials, batches: batches(), waits: waitsIn(counterWaits), lookUps: admit.NewPool(c.Limits.StoreWaits*3/4 + 1)},
 		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: waitsIn(databaseWaits), misses: c.Misses, caller: c.Caller},
 		Keys:     &Keys{Keeper: c.Keys, memory: admit.NewPool(c.Limits.KeyedBytes), waits: waitsIn(databaseWaits)},
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 	"github.com/firn-id/firn/pkg/snowflake"
 	"github.com/firn-id/firn/server/internal/admit"
@@ -31,8 +32,10 @@ var (
 type Counters struct {
 	// Allocator is nil on a node without counters.
 	Allocator *segment.Allocator
-	batches   reply.Batches
-	waits     storeWaits
+	// Serials is nil on a node without business numbers.
+	Serials serial.Issuer
+	batches reply.Batches
+	waits   storeWaits
 	// lookUps is smaller than waits, so that a flood of unknown names leaves slots for the known ones.
 	lookUps *admit.Pool
 }
@@ -51,12 +54,25 @@ func (s *Counters) serveSeq(ctx *fasthttp.RequestCtx) error {
 	if err != nil {
 		return err
 	}
-	return s.Send(ctx, shape, route.Rest(ctx, seqPrefix), count)
+	name := route.Rest(ctx, seqPrefix)
+	counter, tag, err := s.findAny(ctx, name)
+	switch {
+	case err != nil:
+		return err
+	case tag != nil:
+		return s.sendSerials(ctx, shape, tag, count)
+	case hasKeyOrRef(ctx):
+		return notKeyed(name)
+	}
+	return s.explain(ctx, name, s.send(ctx, shape, counter, count))
 }
 
 func (s *Counters) serveRange(ctx *fasthttp.RequestCtx) error {
 	if ctx.QueryArgs().Has("count") {
 		return reply.BadRequest("a range has up to the tag's step of values and takes no count; use /seq/{tag}?count=N")
+	}
+	if hasKeyOrRef(ctx) {
+		return reply.BadRequest("a range takes no key and no ref; use /seq/{tag} for a keyed tag")
 	}
 	r, err := s.NextRange(ctx, route.Rest(ctx, rangePrefix))
 	if err != nil {
@@ -73,21 +89,46 @@ func (s *Counters) serveRange(ctx *fasthttp.RequestCtx) error {
 	}(r))
 }
 
-func (s *Counters) find(ctx *fasthttp.RequestCtx, tag string) (counter *segment.Counter, err error) {
+// findAny returns the plain counter, or else the tag of business numbers.
+func (s *Counters) findAny(ctx *fasthttp.RequestCtx, name string) (counter *segment.Counter, tag serial.Tag, err error) {
 	if s.Allocator == nil {
-		return nil, errNoCounters
+		return nil, nil, errNoCounters
 	}
 	// Drawing from a space's counter would use up its codes.
-	if strings.HasPrefix(tag, shortcode.CounterPrefix) {
-		return nil, errSpaceTag
+	if strings.HasPrefix(name, shortcode.CounterPrefix) {
+		return nil, nil, errSpaceTag
 	}
-	if counter, err = s.Allocator.Counter(noWait, tag); !errors.Is(err, errWouldWait) {
-		return counter, err
+	if counter, tag, err = s.ask(noWait, name); !errors.Is(err, errWouldWait) {
+		return counter, tag, err
 	}
 	err = s.lookUp(ctx, func(wait context.Context) (err error) {
-		counter, err = s.Allocator.Counter(wait, tag)
+		counter, tag, err = s.ask(wait, name)
 		return err
 	})
+	return counter, tag, err
+}
+
+func (s *Counters) ask(wait context.Context, name string) (*segment.Counter, serial.Tag, error) {
+	if s.Serials != nil {
+		if tag, err := s.Serials.Find(wait, name); tag != nil || err != nil {
+			return nil, tag, err
+		}
+	}
+	counter, err := s.Allocator.Counter(wait, name)
+	if s.Serials != nil && errors.Is(err, segment.ErrUnknownTag) {
+		if tag, failure := s.Serials.FindNow(wait, name); tag != nil || failure != nil {
+			return nil, tag, failure
+		}
+	}
+	return counter, nil, err
+}
+
+// find is for the routes that give only plain numbers.
+func (s *Counters) find(ctx *fasthttp.RequestCtx, name string) (*segment.Counter, error) {
+	counter, tag, err := s.findAny(ctx, name)
+	if tag != nil {
+		return nil, reply.Errorf(errcode.WrongKind, "tag %s has business numbers, which only %s%[1]s gives", name, seqPrefix)
+	}
 	return counter, err
 }
 
@@ -125,9 +166,16 @@ func (s *Counters) NameInAnyCase(ctx *fasthttp.RequestCtx, name string) (string,
 // Send answers with a tag's next values. For HEAD it only finds the tag.
 func (s *Counters) Send(ctx *fasthttp.RequestCtx, shape *reply.Shape, tag string, count int) error {
 	counter, err := s.find(ctx, tag)
-	switch {
-	case err != nil || ctx.IsHead():
+	if err != nil {
 		return err
+	}
+	return s.explain(ctx, tag, s.send(ctx, shape, counter, count))
+}
+
+func (s *Counters) send(ctx *fasthttp.RequestCtx, shape *reply.Shape, counter *segment.Counter, count int) error {
+	switch {
+	case ctx.IsHead():
+		return nil
 	case count > 1:
 		return s.batches.Send(ctx, shape, s.values(ctx, counter), count)
 	}
@@ -164,7 +212,7 @@ func (s *Counters) NextRange(ctx *fasthttp.RequestCtx, tag string) (r segment.Ra
 		r, err = counter.NextRange(wait)
 		return err
 	})
-	return r, err
+	return r, s.explain(ctx, tag, err)
 }
 
 // Waiting returns how many requests are waiting for the store.

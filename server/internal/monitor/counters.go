@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/server/internal/reply"
 )
 
@@ -24,12 +23,15 @@ type countersReport struct {
 }
 
 type tagReport struct {
-	Name      string       `json:"name"`
-	Issued    int64        `json:"issued"`
-	Buffered  int64        `json:"buffered"`
-	FetchSize int64        `json:"fetchSize"`
-	Strict    bool         `json:"strict"`
-	Error     *reply.Error `json:"error,omitempty"`
+	Name      string `json:"name"`
+	Issued    int64  `json:"issued"`
+	Buffered  int64  `json:"buffered"`
+	FetchSize int64  `json:"fetchSize"`
+	Strict    bool   `json:"strict"`
+	// Format is set for a tag of business numbers, for which Buffered and FetchSize are not reported.
+	Format string       `json:"format,omitempty"`
+	Keyed  bool         `json:"keyed,omitempty"`
+	Error  *reply.Error `json:"error,omitempty"`
 }
 
 // reportCounters returns nil if the node has none.
@@ -39,22 +41,29 @@ func (m *Monitor) reportCounters() *countersReport {
 	}
 	m.surveying.Lock()
 	defer m.surveying.Unlock()
-	tags := m.API.Counters.Allocator.Status()
-	report := &countersReport{Tags: len(tags), Issued: m.API.Counters.Allocator.Served(), Waiting: m.API.Counters.Waiting(), Top: []tagReport{}}
-	for _, tag := range tags {
-		report.Buffered += tag.Buffered
-		if tag.Err != nil {
+	report := &countersReport{Issued: m.API.Counters.Allocator.Served(), Waiting: m.API.Counters.Waiting()}
+	tags := []tagReport{}
+	add := func(tag tagReport, failure error) {
+		if tag.Error = reply.Known(failure); failure != nil {
 			report.Failing++
 			if tag.Buffered == 0 {
 				report.Dry++
 			}
 		}
+		tags, report.Buffered = append(tags, tag), report.Buffered+tag.Buffered
 	}
-	slices.SortFunc(tags, func(a, b segment.Status) int {
-		return cmp.Or(cmp.Compare(oneIf(b.Err != nil), oneIf(a.Err != nil)), cmp.Compare(b.Served, a.Served), cmp.Compare(a.Name, b.Name))
+	for _, tag := range m.API.Counters.Allocator.Status() {
+		add(tagReport{Name: tag.Name, Issued: tag.Served, Buffered: tag.Buffered, FetchSize: tag.FetchSize, Strict: tag.Strict}, tag.Err)
+	}
+	if serials := m.API.Counters.Serials; serials != nil {
+		for _, tag := range serials.Status() {
+			add(tagReport{Name: tag.Name, Issued: tag.Served, Strict: tag.Strict, Format: cmp.Or(tag.Format, "{n}"), Keyed: tag.Keyed}, tag.Err)
+			report.Issued += tag.Served
+		}
+	}
+	slices.SortFunc(tags, func(a, b tagReport) int {
+		return cmp.Or(cmp.Compare(oneIf(b.Error != nil), oneIf(a.Error != nil)), cmp.Compare(b.Issued, a.Issued), cmp.Compare(a.Name, b.Name))
 	})
-	for _, tag := range tags[:min(len(tags), listedCounters)] {
-		report.Top = append(report.Top, tagReport{tag.Name, tag.Served, tag.Buffered, tag.FetchSize, tag.Strict, reply.Known(tag.Err)})
-	}
+	report.Tags, report.Top = len(tags), slices.Clone(tags[:min(len(tags), listedCounters)])
 	return report
 }

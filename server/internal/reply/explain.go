@@ -13,6 +13,7 @@ import (
 	"github.com/firn-id/firn/pkg/errcode"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -29,6 +30,8 @@ var plainErrors = []struct {
 	{segment.ErrUnknownTag, errcode.UnknownTag},
 	{segment.ErrExhausted, errcode.CounterExhausted},
 	{segment.ErrMovedBack, errcode.CounterMovedBack},
+	{serial.ErrRetired, errcode.TagRetired},
+	{serial.ErrRefReused, errcode.RefReused},
 	{shortcode.ErrInvalid, errcode.BadRequest},
 	{shortcode.ErrWrongKind, errcode.WrongKind},
 	{shortcode.ErrUnknownSpace, errcode.UnknownSpace},

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
+from . import _routes as routes
 from ._base_client import BaseClient
+from ._caller import Caller
 from ._fork import NeverCopied, PerProcess
 from ._source import Source
 
@@ -18,9 +20,13 @@ _id_threads = PerProcess(_make_pool)
 _store_threads = PerProcess(_make_pool)
 
 
-async def _run(threads: PerProcess[ThreadPoolExecutor], source: Source, call: Callable[[float], T]) -> T:
+async def _run(threads: PerProcess[ThreadPoolExecutor], caller: Caller, call: Callable[[float], T]) -> T:
     # The deadline is set here, so that the wait for a thread counts towards it.
-    return await asyncio.wrap_future(threads.get().submit(call, source.deadline()))
+    return await asyncio.wrap_future(threads.get().submit(call, caller.deadline()))
+
+
+async def _call(caller: Caller, route: routes.Route[T]) -> T:
+    return await _run(_store_threads, caller, partial(caller.call, route))
 
 
 class AsyncCounter(NeverCopied):
@@ -39,6 +45,22 @@ class AsyncCounter(NeverCopied):
         """Return 1 to 100,000 rising values, straight from a node."""
         source = self._source.get()
         return await _run(_store_threads, source, partial(source.take, count))
+
+
+class AsyncNumbers(NeverCopied):
+    """A tag that has a format or is keyed. Get one from AsyncClient.numbers."""
+
+    def __init__(self, caller: PerProcess[Caller], tag: str) -> None:
+        self._caller = caller
+        self._tag = tag
+
+    async def next(self, *, key: str | None = None, ref: str | None = None) -> str:
+        """Return one number. Every call with the same key and ref gets the same; without a ref, a retry may skip one."""
+        return (await self.take(1, key=key, ref=ref))[0]
+
+    async def take(self, count: int, *, key: str | None = None, ref: str | None = None) -> list[str]:
+        """Return 1 to 1,000 numbers, in the order in which they were drawn."""
+        return await _call(self._caller.get(), routes.numbers(self._tag, count, key, ref))
 
 
 class AsyncClient(BaseClient):
@@ -62,6 +84,10 @@ class AsyncClient(BaseClient):
     def range_counter(self, tag: str) -> AsyncCounter:
         """Return a counter that holds up to two of the tag's steps in memory, or nothing if the tag is strict."""
         return AsyncCounter(self._counter(tag, hold=True))
+
+    def numbers(self, tag: str) -> AsyncNumbers:
+        """Return the business numbers of a tag."""
+        return AsyncNumbers(self._caller(tag), tag)
 
     async def __aenter__(self) -> "AsyncClient":
         return self

@@ -7,6 +7,7 @@ from functools import partial
 
 from . import _routes as routes
 from ._buffer import Batch
+from ._caller import Caller
 from ._cluster import Cluster
 from ._fork import NeverCopied, PerProcess
 from ._prefetch import Prefetcher
@@ -49,6 +50,7 @@ class BaseClient(NeverCopied):
         self._timeout = timeout
         self._ids = PerProcess(partial(self._make_ids, prefetch_max_age))
         self._counters: dict[tuple[str, bool], PerProcess[Source]] = {}
+        self._callers: dict[str, PerProcess[Caller]] = {}
 
     def close(self) -> None:
         """Drop held values and connections, also those of the counters. Later calls raise FirnError."""
@@ -63,6 +65,16 @@ class BaseClient(NeverCopied):
             routes.check_tag(tag)
             self._counters.setdefault((tag, hold), PerProcess(partial(self._make_counter, tag, hold)))
         return self._counters[tag, hold]
+
+    def _caller(self, name: str) -> PerProcess[Caller]:
+        """Return the one caller for a name, which remembers the nodes that failed it."""
+        if name not in self._callers:
+            routes.check_tag(name)
+            self._callers.setdefault(name, PerProcess(self._make_caller))
+        return self._callers[name]
+
+    def _make_caller(self) -> Caller:
+        return Caller(Cluster(self._transports, needs_stores=True), self._timeout)
 
     def _make_ids(self, max_age: float | None) -> Source:
         cluster = Cluster(self._transports, needs_stores=False)

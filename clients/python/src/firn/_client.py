@@ -1,6 +1,8 @@
 """The blocking client."""
 
+from . import _routes as routes
 from ._base_client import BaseClient
+from ._caller import Caller
 from ._fork import NeverCopied, PerProcess
 from ._source import Source
 
@@ -21,6 +23,22 @@ class Counter(NeverCopied):
         """Return 1 to 100,000 rising values, straight from a node."""
         source = self._source.get()
         return source.take(count, source.deadline())
+
+
+class Numbers(NeverCopied):
+    """A tag that has a format or is keyed. Get one from Client.numbers."""
+
+    def __init__(self, caller: PerProcess[Caller], tag: str) -> None:
+        self._caller = caller
+        self._tag = tag
+
+    def next(self, *, key: str | None = None, ref: str | None = None) -> str:
+        """Return one number. Every call with the same key and ref gets the same; without a ref, a retry may skip one."""
+        return self.take(1, key=key, ref=ref)[0]
+
+    def take(self, count: int, *, key: str | None = None, ref: str | None = None) -> list[str]:
+        """Return 1 to 1,000 numbers, in the order in which they were drawn."""
+        return self._caller.get().call(routes.numbers(self._tag, count, key, ref))
 
 
 class Client(BaseClient):
@@ -44,6 +62,10 @@ class Client(BaseClient):
     def range_counter(self, tag: str) -> Counter:
         """Return a counter that holds up to two of the tag's steps in memory, or nothing if the tag is strict."""
         return Counter(self._counter(tag, hold=True))
+
+    def numbers(self, tag: str) -> Numbers:
+        """Return the business numbers of a tag."""
+        return Numbers(self._caller(tag), tag)
 
     def __enter__(self) -> "Client":
         return self

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+from urllib.parse import urlencode
 
 from ._errors import AnswerError
 from ._transport import Answer, Request
@@ -15,6 +16,8 @@ T = TypeVar("T")
 MAX_COUNT = 100_000
 _MAX_VALUE = 2**63 - 1
 _MAX_LINE_BYTES = 20
+_MAX_NUMBERS = 1000
+_MAX_NUMBER_BYTES = 512  # more than the longest format with the longest key
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,13 @@ def ids(count: int) -> Route[list[int]]:
 
 def seq(tag: str, count: int) -> Route[list[int]]:
     return _values(f"/seq/{tag}", count)
+
+
+def numbers(tag: str, count: int, key: str | None, ref: str | None) -> Route[list[str]]:
+    _check_count(count, _MAX_NUMBERS)
+    query = {name: value for name, value in [("count", count), ("key", key), ("ref", ref)] if value is not None}
+    request = Request(f"/seq/{tag}?{urlencode(query)}", answer_bytes=count * _MAX_NUMBER_BYTES)
+    return Route(request, lambda body: [line.decode() for line in _split_lines(body, count)])
 
 
 def counter_range(tag: str) -> Route[range]:
@@ -60,17 +70,28 @@ def parse_error(node: str, answer: Answer) -> AnswerError:
     return AnswerError(node, answer.status, code, message, retry_after)
 
 
+def _check_count(count: int, greatest: int) -> None:
+    if type(count) is not int or not 1 <= count <= greatest:
+        raise ValueError(f"count {count!r}: want a whole number from 1 to {greatest}")
+
+
 def _values(path: str, count: int) -> Route[list[int]]:
-    if type(count) is not int or not 1 <= count <= MAX_COUNT:
-        raise ValueError(f"count {count!r}: want a whole number from 1 to {MAX_COUNT}")
+    _check_count(count, MAX_COUNT)
     request = Request(f"{path}?count={count}", answer_bytes=count * _MAX_LINE_BYTES)
     return Route(request, lambda body: _parse_values(body, count))
 
 
-def _parse_values(body: bytes, count: int) -> list[int]:
+def _split_lines(body: bytes, count: int) -> list[bytes]:
     lines = body.split(b"\n")
     unfinished = lines.pop()
-    if unfinished or len(lines) != count or not all(map(bytes.isdigit, lines)):
+    if unfinished or len(lines) != count or not all(lines):
+        raise ValueError(f"the answer is not {count} whole lines")
+    return lines
+
+
+def _parse_values(body: bytes, count: int) -> list[int]:
+    lines = _split_lines(body, count)
+    if not all(map(bytes.isdigit, lines)):
         raise ValueError(f"the answer is not {count} lines of digits")
     values = list(map(int, lines))
     if values[-1] > _MAX_VALUE or not all(map(operator.lt, values, values[1:])):

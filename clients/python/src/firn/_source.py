@@ -1,14 +1,14 @@
-"""Where values come from. Calls here block; Client makes them itself, and AsyncClient on a thread."""
+"""Where values come from."""
 
 from collections.abc import Callable
-from time import monotonic
 
 from ._buffer import Batch, Buffer
+from ._caller import Caller
 from ._cluster import Cluster
 from ._routes import Route
 
 
-class Source:
+class Source(Caller):
     """IDs, or one counter. With `fetch_batch`, single values come from a buffer."""
 
     def __init__(
@@ -18,21 +18,16 @@ class Source:
         route: Callable[[int], Route[list[int]]],
         fetch_batch: Callable[[float], Batch] | None,
     ) -> None:
-        self._cluster = cluster
-        self._timeout = timeout
+        super().__init__(cluster, timeout)
         self._route = route
         self._buffer = Buffer(cluster, fetch_batch, timeout) if fetch_batch else None
         self.at_hand: Callable[[], int | None] = self._buffer.take if self._buffer else lambda: None
-
-    def deadline(self) -> float:
-        """Return when a call that starts now must end."""
-        return monotonic() + self._timeout
 
     def next(self, deadline: float) -> int:
         return self._buffer.wait(deadline) if self._buffer else self.take(1, deadline)[0]
 
     def take(self, count: int, deadline: float) -> list[int]:
-        return self._cluster.call(self._route(count), deadline)
+        return self.call(self._route(count), deadline)
 
     def close(self) -> None:
         if self._buffer:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/firn-id/firn/cmd/firn/internal/advice"
@@ -15,6 +16,7 @@ import (
 	"github.com/firn-id/firn/coordinator"
 	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -60,10 +62,16 @@ func Call(ctx context.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	err := step(ctx)
-	if isAboutTag(err) || errors.Is(err, shortcode.ErrSpaceExists) || errors.Is(err, coordinator.ErrPoolFull) || errors.Is(err, errors.ErrUnsupported) {
+	if isUsersOwn(err) {
 		return err
 	}
 	return advice.ForStore(err)
+}
+
+// isUsersOwn reports whether an error is about what was asked for, and not about the store.
+func isUsersOwn(err error) bool {
+	causes := []error{shortcode.ErrSpaceExists, coordinator.ErrPoolFull, errors.ErrUnsupported, serial.ErrRetired, segment.ErrExhausted}
+	return isAboutTag(err) || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 func isAboutTag(err error) bool {

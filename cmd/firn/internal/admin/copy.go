@@ -106,8 +106,12 @@ func progressOn(bar *cli.ProgressBar) func(step string, done, total int64) {
 }
 
 func describeCopy(r cluster.CopyReport) string {
-	return fmt.Sprintf("%s, %s, %s, %s and %s", cli.Counted(r.Workers, "worker"), cli.Counted(r.Tags, "tag"),
+	text := fmt.Sprintf("%s, %s, %s, %s and %s", cli.Counted(r.Workers, "worker"), cli.Counted(r.Tags, "tag"),
 		cli.Counted(r.Spaces, "code space"), cli.Counted(r.Codes, "stored code"), cli.Counted(r.Keys, "idempotency key"))
+	if r.Entries > 0 {
+		text += ", with " + cli.Counted(r.Entries, "row") + " for keys and refs"
+	}
+	return text
 }
 
 func listStores(r cluster.CopyReport) string { return strings.Join(r.Stores, " and ") }

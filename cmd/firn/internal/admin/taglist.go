@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -12,10 +13,49 @@ import (
 
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/cmd/firn/internal/report"
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
-// ReadTags returns the users' tags by name, each with its problems. It goes on past a tag that
+// ListTags prints the plain counters, and then the tags of business numbers.
+func ListTags(ctx context.Context, stores *cluster.Stores, asJSON bool) error {
+	tags, unread, err := ReadTags(ctx, stores.Catalog())
+	if err != nil {
+		return err
+	}
+	var serials []cluster.Serial
+	var retired map[string]int64
+	failure := Call(ctx, func(ctx context.Context) error {
+		var serialsErr, retiredErr error
+		serials, serialsErr = stores.Tags().Serials(ctx)
+		retired, retiredErr = stores.Tags().Retired(ctx)
+		return cmp.Or(serialsErr, retiredErr)
+	})
+	for i := range tags {
+		// One that is not at its end yet still serves: its retirement was cut short.
+		if next, found := retired[tags[i].Name]; found && tags[i].Next == math.MaxInt64 {
+			tags[i].Next, tags[i].Retired, tags[i].Problems = next, true, nil
+		}
+	}
+	if unread > 0 {
+		failure = fmt.Errorf("%d of %d tags cannot be read", unread, len(tags))
+	}
+	if len(tags) > 0 {
+		err = report.Tags(tags, asJSON)
+	}
+	switch {
+	case len(serials) > 0:
+		if len(tags) > 0 && !asJSON {
+			fmt.Println()
+		}
+		err = cmp.Or(err, report.Serials(serials, asJSON))
+	case len(tags) == 0 && failure == nil:
+		cli.Note("there are no tags; make one with firn tag create NAME")
+	}
+	return cmp.Or(err, failure)
+}
+
+// ReadTags returns the users' plain counters by name, each with its problems. It goes on past a tag that
 // cannot be read, as long as the store answers.
 func ReadTags(ctx context.Context, source segment.Source) (tags []report.Tag, unread int, err error) {
 	names, err := tagNames(ctx, source)

@@ -21,14 +21,17 @@ import (
 
 func isSpaceTag(name string) bool { return strings.HasPrefix(name, shortcode.CounterPrefix) }
 
-// CheckNewTag validates a tag, and refuses the code spaces' prefix in any case: tags may not differ
-// only in case, so FIRN.CODE.x would block the space x.
-func CheckNewTag(tag segment.Tag) error {
-	if isSpaceTag(strings.ToLower(tag.Name)) {
-		return fmt.Errorf("%w tag name %.40q: names that start with %s are kept for code spaces", segment.ErrInvalid, tag.Name, shortcode.CounterPrefix)
+// CheckOwnName refuses the code spaces' prefix in any case: tags may not differ only in case, so
+// FIRN.CODE.x would block the space x.
+func CheckOwnName(name string) error {
+	if isSpaceTag(strings.ToLower(name)) {
+		return fmt.Errorf("%w tag name %.40q: names that start with %s are kept for code spaces", segment.ErrInvalid, name, shortcode.CounterPrefix)
 	}
-	return tag.Validate()
+	return nil
 }
+
+// CheckNewTag validates a tag and its name.
+func CheckNewTag(tag segment.Tag) error { return cmp.Or(CheckOwnName(tag.Name), tag.Validate()) }
 
 // Tinyid is what one of Tinyid's databases holds.
 type Tinyid struct {

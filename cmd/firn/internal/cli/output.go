@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -51,7 +52,9 @@ func Note(message string) { fmt.Fprintln(os.Stderr, "firn:", Printable(message))
 func Notef(format string, args ...any) { Note(fmt.Sprintf(format, args...)) }
 
 // PrintJSON prints a value as one line. It also escapes the control characters that JSON allows.
-func PrintJSON(value any) error {
+func PrintJSON(value any) error { return writeJSON(os.Stdout, value) }
+
+func writeJSON(out io.Writer, value any) error {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -64,7 +67,7 @@ func PrintJSON(value any) error {
 			line = utf8.AppendRune(line, r)
 		}
 	}
-	_, err = os.Stdout.Write(append(line, '\n'))
+	_, err = out.Write(append(line, '\n'))
 	return err
 }
 

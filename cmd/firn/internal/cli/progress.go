@@ -24,6 +24,15 @@ func NewProgressBar() *ProgressBar {
 	return &ProgressBar{terminal: os.Stderr}
 }
 
+// NewProgressBarBesideOutput is NewProgressBar for a command that prints as it goes. It shows nothing
+// if that output goes to a terminal.
+func NewProgressBarBesideOutput() *ProgressBar {
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		return &ProgressBar{}
+	}
+	return NewProgressBar()
+}
+
 // Show draws the bar, or only the label if the fraction is negative: a pipe has no known size.
 func (p *ProgressBar) Show(label string, fraction float64) {
 	const width, interval = 30, 100 * time.Millisecond

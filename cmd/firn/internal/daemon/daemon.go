@@ -106,7 +106,7 @@ func Run(ctx context.Context, config Config) error {
 	logStart(config, bound, stores.Addresses())
 
 	backend := server.Backend{
-		IDs: node.IDs, Counters: node.Counters, Codes: node.Codes, Once: node.Keys,
+		IDs: node.IDs, Counters: node.Counters, Serials: node.Serials, Codes: node.Codes, Once: node.Keys,
 		Fences: node.Fences, Database: node.Database, CheckStores: node.CheckStores,
 		Workers: func(ctx context.Context) ([]coordinator.WorkerInfo, error) {
 			return coordinator.ListWorkers(ctx, stores.Workers())

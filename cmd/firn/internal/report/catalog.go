@@ -14,6 +14,7 @@ import (
 type Tag struct {
 	segment.Tag
 	Unread   bool // only its name is known
+	Retired  bool
 	Problems []string
 }
 
@@ -36,9 +37,12 @@ func printTagsTable(tags []Tag) error {
 	table := cli.NewTable()
 	table.Row("TAG", "NEXT", "STEP", "DELTA", "REMAINDER", "STRICT")
 	for _, t := range tags {
-		if t.Unread {
+		switch {
+		case t.Unread:
 			table.Row(t.Name, "", "", "", "", "")
-		} else {
+		case t.Retired:
+			table.Row(t.Name, "retired", t.Step, t.Delta, t.Remainder, t.Strict)
+		default:
 			table.Row(t.Name, t.Next, t.Step, t.Delta, t.Remainder, t.Strict)
 		}
 	}
@@ -59,8 +63,9 @@ func tagRecord(t Tag) any {
 		Delta     int64    `json:"delta"`
 		Remainder int64    `json:"remainder"`
 		Strict    bool     `json:"strict"`
+		Retired   bool     `json:"retired,omitempty"`
 		Problems  []string `json:"problems,omitempty"`
-	}{t.Name, t.Next, t.Step, t.Delta, t.Remainder, t.Strict, t.Problems}
+	}{t.Name, t.Next, t.Step, t.Delta, t.Remainder, t.Strict, t.Retired, t.Problems}
 }
 
 // Spaces prints the code spaces, and warns of those that are nearly full.

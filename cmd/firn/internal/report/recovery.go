@@ -46,13 +46,17 @@ func Outcomes(outcomes []cluster.Recovery, gapGiven bool) error {
 }
 
 func writeRecovery(table cli.Table, r cluster.Recovery, gapGiven bool) {
-	var counters, spaces [][]any
+	var counters, serials, spaces [][]any
 	warnings := lossWarnings(r, gapGiven)
 	for _, jump := range r.Jumps {
 		switch {
 		case jump.Damage != nil:
 			warnings = append(warnings, fmt.Sprintf("tag %q cannot be moved: %v; once it is mended it repeats values, unless it is set above all that it has served",
 				jump.Tag.Name, jump.Damage))
+		case jump.AllKeys:
+			serials = append(serials, []any{jump.Serial, "each key, or forgotten period", jump.Missing, jump.To - jump.Tag.Next})
+		case jump.Serial != "":
+			serials = append(serials, []any{jump.Serial, jump.Tag.Name, jump.Missing, jump.To - jump.Tag.Next})
 		case jump.Space == nil:
 			counters = append(counters, []any{jump.Tag.Name, jump.Missing, jump.Tag.Next, jump.To})
 			if math.MaxInt64-jump.To < jump.Tag.Delta && jump.To > jump.Tag.Next {
@@ -64,6 +68,7 @@ func writeRecovery(table cli.Table, r cluster.Recovery, gapGiven bool) {
 		}
 	}
 	writeSection(table, counters, "TAG", "WRITTEN BACK", "FROM", "TO")
+	writeSection(table, serials, "BUSINESS NUMBERS", "COUNTER", "WRITTEN BACK", "SKIPPED")
 	writeSection(table, spaces, "SPACE", "KIND", "WRITTEN BACK", "SKIPPED", "CODES LEFT", "A GUESS HITS")
 	table.Row()
 	for _, warning := range warnings {

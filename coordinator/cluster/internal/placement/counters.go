@@ -133,6 +133,18 @@ func (c *counters) UpdateTag(ctx context.Context, name string, update func(segme
 	return store.UpdateTag(ctx, name, update)
 }
 
+// StoreOf returns the store behind a catalog. With pin set, that becomes the counters' place for good.
+func StoreOf(ctx context.Context, catalog Catalog, pin bool) (segment.Source, error) {
+	c, placed := catalog.(*counters)
+	if !placed {
+		return catalog, nil
+	} else if pin {
+		return c.pin(ctx)
+	}
+	store, _, err := c.find(ctx)
+	return store, err
+}
+
 // find returns the store that the counters are pinned to, or else the one that pin would propose.
 func (c *counters) find(ctx context.Context) (store CounterStore, pinned bool, err error) {
 	if home := c.home.Load(); home != nil {

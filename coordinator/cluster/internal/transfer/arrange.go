@@ -47,14 +47,14 @@ func rearrange(parts []part, to Stores) ([]part, error) {
 	leases := newPart(parts[0].head)
 	leases.Kind, leases.Pins, leases.workers = kindOf(to.all()[0]), nil, parts[0].workers
 	if len(to.all()) == 1 {
-		leases.spaces, leases.tags = catalog.spaces, catalog.tags
+		leases.spaces, leases.tags, leases.records = catalog.spaces, catalog.tags, catalog.records
 		return []part{leases}, nil
 	}
 	catalog.Kind, catalog.Heritage = databaseKind, fence.Heritage{CopiedMs: leases.Heritage.CopiedMs}
 	return []part{leases, catalog}, nil
 }
 
-// joinCatalogs returns the tags and spaces of all the parts as one.
+// joinCatalogs returns the tags, spaces and records of all the parts as one.
 func joinCatalogs(parts []part) (part, error) {
 	if partOf(parts, databaseKind).Pins.Datacenters() > 1 || len(parts) > 1 && parts[1].hasLeases() {
 		return part{}, errors.New("other datacenters share the database, and their ZooKeepers name it; replace it with one empty database, and ZooKeeper with ZooKeeper")
@@ -66,6 +66,7 @@ func joinCatalogs(parts []part) (part, error) {
 		}
 		maps.Copy(joined.spaces, p.spaces)
 		maps.Copy(joined.tags, p.tags)
+		maps.Copy(joined.records, p.records)
 	}
 	return joined, nil
 }
@@ -78,15 +79,23 @@ func clash(a, b part) string {
 		}
 	}
 	taken := map[string]bool{}
-	for name := range a.tags {
+	for _, name := range a.tagNames() {
 		taken[strings.ToLower(name)] = true
 	}
-	for _, name := range slices.Sorted(maps.Keys(b.tags)) {
+	for _, name := range b.tagNames() {
 		if taken[strings.ToLower(name)] {
 			return fmt.Sprintf("tag %q", name)
 		}
 	}
 	return ""
+}
+
+// tagNames returns those of the business numbers, and then of the counters.
+func (p part) tagNames() (names []string) {
+	for _, d := range p.definitions() {
+		names = append(names, d.Name)
+	}
+	return append(names, slices.Sorted(maps.Keys(p.tags))...)
 }
 
 func checkWorkersFit(p part, store Store) error {
@@ -102,6 +111,14 @@ func checkWorkersFit(p part, store Store) error {
 }
 
 func checkTagsFit(p part, store Store) error {
+	if err := p.checkRecords(); err != nil {
+		return err
+	}
+	for _, d := range p.definitions() {
+		if d.Keyed && kindOf(store) == zooKeeperKind {
+			return fmt.Errorf("ZooKeeper cannot hold the keyed tag %s; copy to stores whose counters are in a database", d.Name)
+		}
+	}
 	_, takesAnyRow := store.Base().(leafTable)
 	seen := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.tags)) {

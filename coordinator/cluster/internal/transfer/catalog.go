@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/coordinator/internal/numbering"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -41,17 +43,26 @@ func checkRoom(store Store, parts ...part) error {
 	return nil
 }
 
-// writeCatalog creates the spaces and the tags, and raises a tag that exists. The tags come last,
-// since a space is served as soon as it has its tag.
+// writeCatalog creates the spaces, the tags and the records, and raises a tag that exists. They go in
+// that order, since a space is served as soon as it has its tag, and a definition as soon as it is there.
 func writeCatalog(ctx context.Context, want part, store Store, write writer) error {
 	for _, name := range slices.Sorted(maps.Keys(want.spaces)) {
 		if err := write(ctx, func(ctx context.Context) error { return writeSpace(ctx, store, name, want.spaces[name]) }); err != nil {
 			return fmt.Errorf("code space %s: %w", name, err)
 		}
 	}
-	return eachTag(ctx, slices.Sorted(maps.Keys(want.tags)), func(ctx context.Context, name string) error {
+	err := eachTag(ctx, slices.Sorted(maps.Keys(want.tags)), func(ctx context.Context, name string) error {
 		return write(ctx, func(ctx context.Context) error { return writeTag(ctx, store, want.tags[name]) })
 	})
+	if err != nil || len(want.records) == 0 {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(want.records)) {
+		if err := write(ctx, func(ctx context.Context) error { return numbering.Load(ctx, store.Base(), key, want.records[key]) }); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return write(ctx, func(ctx context.Context) error { return numbering.Announce(ctx, store.Base()) })
 }
 
 // eachTag makes a call for each name, many at once so that they share trips to the store.
@@ -89,5 +100,13 @@ func writeTag(ctx context.Context, store Store, tag segment.Tag) error {
 	} else if err := store.CreateTag(ctx, tag); !errors.Is(err, segment.ErrTagExists) {
 		return err
 	}
-	return store.UpdateTag(ctx, tag.Name, func(found segment.Tag) (int64, error) { return max(found.Next, tag.Next), nil })
+	var step int64
+	err := store.UpdateTag(ctx, tag.Name, func(found segment.Tag) (int64, error) {
+		step = found.Step
+		return max(found.Next, tag.Next), nil
+	})
+	if err != nil || step == tag.Step || tag.Validate() != nil {
+		return err
+	}
+	return store.Base().(base.Stepper).SetStep(ctx, tag.Name, tag.Step) // it was changed after an earlier copy
 }

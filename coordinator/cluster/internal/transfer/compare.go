@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
@@ -40,6 +38,11 @@ func compareWith(ctx context.Context, original part, store Store) error {
 			return fmt.Errorf("%w in tag %q", errDiffers, name)
 		}
 	}
+	for key, value := range original.records {
+		if !bytes.Equal(copied.records[key], value) {
+			return fmt.Errorf("%w in %s", errDiffers, key)
+		}
+	}
 	if !original.Pins.Within(copied.Pins) {
 		return fmt.Errorf("%w in its pins", errDiffers)
 	}
@@ -52,32 +55,36 @@ type sum struct{ count, hashes uint64 }
 // compareRows returns errDiffers unless both have the same rows, as far as those are settled.
 func (m *move) compareRows(ctx context.Context, original, copied rowSource, settled func(base.Key) bool) error {
 	seed := maphash.MakeSeed()
-	sums := [2]map[string]sum{{}, {}} // by space, and "" for the keys
+	type family struct{ what, owner string }
+	sums := [2]map[family]sum{{}, {}}
 	for i, source := range []rowSource{original, copied} {
 		var text []byte
 		step := []string{"reading the original again", "reading the copy"}[i]
-		err := source.counted(new(Report), m.Options, step, m.report.Codes+m.report.Keys)(ctx, func(r row) error {
-			if c, k := r.code, r.key; r.isCode() {
-				text = fmt.Appendf(text[:0], "%d %d %t %s", c.Number, c.EndsMs, c.Revoked, c.Value)
-			} else if settled(k) {
+		err := source.counted(new(Report), m.Options, step, m.report.rows())(ctx, func(r row) error {
+			var f family
+			switch c, k := r.code, r.key; {
+			case r.isCode():
+				f, text = family{"the codes of space ", r.space}, fmt.Appendf(text[:0], "%d %d %t %s", c.Number, c.EndsMs, c.Revoked, c.Value)
+			case r.isEntry():
+				f, text = family{"the rows of ", r.entry.Book}, fmt.Appendf(text[:0], "%q %s", r.entry.Name, r.entry.Value)
+			case settled(k):
 				// Redis before 7 reports an expiry a few milliseconds late, so that is left out.
-				text = fmt.Appendf(text[:0], "%s %q %s %s %s", k.Scope, k.Name, k.Token, k.Fingerprint, k.Result)
-			} else {
+				f, text = family{what: "the idempotency keys"}, fmt.Appendf(text[:0], "%s %q %s %s %s", k.Scope, k.Name, k.Token, k.Fingerprint, k.Result)
+			default:
 				return nil
 			}
-			s := sums[i][r.space]
-			sums[i][r.space] = sum{s.count + 1, s.hashes + maphash.Bytes(seed, text)}
+			sums[i][f] = sum{sums[i][f].count + 1, sums[i][f].hashes + maphash.Bytes(seed, text)}
 			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for _, space := range slices.Concat(slices.Sorted(maps.Keys(sums[0])), slices.Sorted(maps.Keys(sums[1]))) {
-		if a, b := sums[0][space], sums[1][space]; a != b && space == "" {
-			return fmt.Errorf("%w in the idempotency keys, of which it has %d for %d", errDiffers, b.count, a.count)
-		} else if a != b {
-			return fmt.Errorf("%w in the codes of space %s, of which it has %d for %d", errDiffers, space, b.count, a.count)
+	for _, side := range sums {
+		for f := range side {
+			if a, b := sums[0][f], sums[1][f]; a != b {
+				return fmt.Errorf("%w in %s%s, of which it has %d for %d", errDiffers, f.what, f.owner, b.count, a.count)
+			}
 		}
 	}
 	return nil

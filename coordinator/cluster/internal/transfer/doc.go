@@ -1,6 +1,6 @@
 // Package transfer copies what a cluster keeps: to a file, from a file, or to other stores.
 //
-// A copy has two halves. Stored codes and idempotency keys are rows, which are streamed. The rest of
+// A copy has two halves. Stored codes, the rows of books and idempotency keys are streamed. The rest of
 // each store is a part, which is small and is held in memory.
 //
 //	export.go  reads the rows, then the parts, and writes them in the format of format.go.

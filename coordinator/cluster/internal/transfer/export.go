@@ -35,10 +35,10 @@ func Export(ctx context.Context, stores Stores, out io.Writer, options Options) 
 	}
 
 	e := newEncoder(out)
-	if err := rowsOf(stores.Database, spaceNames(parts)).counted(&report, options, "exporting", 0)(ctx, e.writeRow); err != nil {
+	if err := rowsOf(stores.Database, ownersIn(parts)).counted(&report, options, "exporting", 0)(ctx, e.writeRow); err != nil {
 		return Report{}, err
 	}
-	// The counters are read again after the codes, so that no code lies above its counter.
+	// The counters are read again after the rows, so that no code or number lies above its counter.
 	if parts, err = readCluster(ctx, stores); err != nil {
 		return Report{}, err
 	}
@@ -99,7 +99,7 @@ func checkNotEmpty(ctx context.Context, stores Stores, parts []part) error {
 			return nil
 		}
 	}
-	if found, err := rowsOf(stores.Database, nil).any(ctx); found || err != nil {
+	if found, err := keysOf(stores.Database).any(ctx); found || err != nil {
 		return err
 	}
 	return fmt.Errorf("there is nothing of firn's in %s; name the stores of the nodes", stores)

@@ -40,7 +40,7 @@ func lookAt(ctx context.Context, to Stores, copyID string) (targets []*target, _
 			return nil, err
 		}
 		if store == to.Database {
-			if t.hasKeys, err = rowsOf(store, nil).any(ctx); err != nil {
+			if t.hasKeys, err = keysOf(store).any(ctx); err != nil {
 				return nil, err
 			}
 		}

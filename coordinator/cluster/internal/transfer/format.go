@@ -26,15 +26,17 @@ const (
 
 // line is one line of an export, and has exactly one field set. The first line has the version and
 // the last the checksum of all before it. Between them come the rows, and then each store with its
-// workers, spaces and tags.
+// workers, spaces, tags and records.
 type line struct {
 	Version int         `json:"firnExport,omitempty"`
 	Code    *codeLine   `json:"code,omitempty"`
+	Entry   *entryLine  `json:"entry,omitempty"`
 	Key     *keyLine    `json:"key,omitempty"`
 	Store   *head       `json:"store,omitempty"`
 	Worker  *workerLine `json:"worker,omitempty"`
 	Space   *spaceLine  `json:"space,omitempty"`
 	Tag     *tagLine    `json:"tag,omitempty"`
+	Record  *recordLine `json:"record,omitempty"`
 	SHA256  string      `json:"sha256,omitempty"`
 }
 
@@ -44,6 +46,19 @@ type codeLine struct {
 	EndsMs  int64  `json:"ends"`
 	Revoked bool   `json:"revoked,omitempty"`
 	Value   []byte `json:"value,omitempty"`
+}
+
+// entryLine is a row of a tag's book.
+type entryLine struct {
+	Book  string `json:"book"`
+	Name  []byte `json:"name"`
+	Value []byte `json:"value"`
+}
+
+// recordLine is an item of the key-value table.
+type recordLine struct {
+	Key   string `json:"key"`
+	Value []byte `json:"value"`
 }
 
 type keyLine struct {
@@ -103,6 +118,8 @@ func (e *encoder) write(l line) {
 func (e *encoder) writeRow(r row) error {
 	if c, k := r.code, r.key; r.isCode() {
 		e.write(line{Code: &codeLine{r.space, c.Number, c.EndsMs, c.Revoked, c.Value}})
+	} else if r.isEntry() {
+		e.write(line{Entry: &r.entry})
 	} else {
 		e.write(line{Key: &keyLine{k.Scope, []byte(k.Name), k.Token, k.Fingerprint, k.Finished, k.HoldEndsMs, k.ExpiresMs, k.Result}})
 	}
@@ -121,6 +138,9 @@ func (e *encoder) finish(parts []part) error {
 		}
 		for _, name := range slices.Sorted(maps.Keys(p.tags)) {
 			e.write(line{Tag: new(tagLine(p.tags[name]))})
+		}
+		for _, key := range slices.Sorted(maps.Keys(p.records)) {
+			e.write(line{Record: &recordLine{key, p.records[key]}})
 		}
 	}
 	if e.write(line{SHA256: hex.EncodeToString(e.sum.Sum(nil))}); e.err != nil {
@@ -149,6 +169,8 @@ func decode(in io.Reader, visit func(row) error) (parts []part, checksum string,
 			return parts, checksum, checkEnd(lines, data, checksum)
 		case l.Code != nil && l.Code.Space != "":
 			err = visit(row{space: l.Code.Space, code: base.Code{Number: l.Code.Number, EndsMs: l.Code.EndsMs, Revoked: l.Code.Revoked, Value: l.Code.Value}})
+		case l.Entry != nil && l.Entry.Book != "":
+			err = visit(row{entry: *l.Entry})
 		case l.Key != nil:
 			k := l.Key
 			err = visit(row{key: base.Key{
@@ -163,6 +185,8 @@ func decode(in io.Reader, visit func(row) error) (parts []part, checksum string,
 			parts[last].spaces[l.Space.Name] = l.Space.Definition
 		case l.Tag != nil && last >= 0:
 			parts[last].tags[l.Tag.Name] = segment.Tag(*l.Tag)
+		case l.Record != nil && last >= 0:
+			parts[last].records[l.Record.Key] = l.Record.Value
 		default:
 			err = fmt.Errorf("line %d: %w", number, errAltered)
 		}

@@ -29,7 +29,7 @@ func Check(in io.ReadSeeker, options Options) (*File, error) {
 	if err := whole.counted(&report, options, "checking", 0)(context.Background(), func(row) error { return nil }); err != nil {
 		return nil, err
 	}
-	if f.rows = report.Codes + report.Keys; len(f.parts) == 0 {
+	if f.rows = report.rows(); len(f.parts) == 0 {
 		return nil, errAltered
 	}
 	return f, nil

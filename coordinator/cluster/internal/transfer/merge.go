@@ -117,10 +117,10 @@ func (g merge) copyRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows := rowsOf(g.left.Database, g.spaces).counted(&g.report, g.Options, "copying", 0)
+	rows := rowsOf(g.left.Database, g.owners).counted(&g.report, g.Options, "copying", 0)
 	missing := func(ctx context.Context, visit func(row) error) error {
 		return rows(ctx, func(r row) error {
-			if !r.isCode() && shared.has(r.key) {
+			if r.isKey() && shared.has(r.key) {
 				return nil
 			}
 			return visit(r)
@@ -132,7 +132,7 @@ func (g merge) copyRows(ctx context.Context) error {
 
 	settled, err := settledKeys(ctx, time.Since(began), g.left.Database, g.to.Database)
 	if err == nil {
-		err = g.compareRows(ctx, codesOf(g.left.Database, g.spaces), codesOf(g.to.Database, g.spaces), settled)
+		err = g.compareRows(ctx, ownedRows(g.left.Database, g.owners), ownedRows(g.to.Database, g.owners), settled)
 	}
 	if err == nil {
 		shared, err = g.sharedKeys(ctx)
@@ -140,7 +140,7 @@ func (g merge) copyRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return rowsOf(g.left.Database, nil)(ctx, func(r row) error {
+	return keysOf(g.left.Database)(ctx, func(r row) error {
 		if settled(r.key) && !shared.has(r.key) {
 			return fmt.Errorf("%w in the idempotency keys", errDiffers)
 		}
@@ -181,14 +181,14 @@ func (s keySet) has(key base.Key) bool { return s[hashOf(key)] }
 // sharedKeys returns the keys that both databases have. Its memory grows with those of the old one.
 func (g merge) sharedKeys(ctx context.Context) (keySet, error) {
 	shared := keySet{}
-	err := rowsOf(g.left.Database, nil)(ctx, func(r row) error {
+	err := keysOf(g.left.Database)(ctx, func(r row) error {
 		shared[hashOf(r.key)] = false
 		return nil
 	})
 	if err != nil || len(shared) == 0 {
 		return shared, err
 	}
-	return shared, rowsOf(g.to.Database, nil)(ctx, func(r row) error {
+	return shared, keysOf(g.to.Database)(ctx, func(r row) error {
 		if _, old := shared[hashOf(r.key)]; old {
 			shared[hashOf(r.key)] = true
 		}
@@ -201,7 +201,7 @@ func (g merge) checkNoSharedKey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return rowsOf(g.left.Database, nil)(ctx, func(r row) error {
+	return keysOf(g.left.Database)(ctx, func(r row) error {
 		if r.key.Finished && shared.has(r.key) {
 			return fmt.Errorf(`idempotency key %.60q of scope %s is in the new store too, so its operation may have run twice; run this again after %s, or see "Moving a store" in docs/stores.md`,
 				r.key.Name, r.key.Scope, formatTime(r.key.ExpiresMs))

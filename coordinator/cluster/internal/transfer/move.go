@@ -21,9 +21,9 @@ type move struct {
 	// sources has one for each store that is left, and targets for each new one.
 	sources []*source
 	targets []*target
-	// parts are of the stores that are left, and spaces of the whole cluster, both as last read.
+	// parts are of the stores that are left, and owners of the whole cluster, both as last read.
 	parts  []part
-	spaces []string
+	owners owners
 	report Report
 }
 
@@ -111,7 +111,7 @@ func (m *move) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.parts, m.spaces = nil, spaceNames(parts)
+	m.parts, m.owners = nil, ownersIn(parts)
 	for _, s := range m.sources {
 		p := partOf(parts, kindOf(s.Store))
 		p.Heritage = s.heritage
@@ -124,7 +124,7 @@ func (m *move) read(ctx context.Context) error {
 func (m *move) arrange(ctx context.Context) ([]part, error) {
 	// With a database among the new stores, or one that is kept, every row has a place.
 	if m.to.Database == nil && (m.left.Database != nil || m.from.Database == nil) {
-		hasRows, err := rowsOf(m.left.Database, m.spaces).any(ctx)
+		hasRows, err := rowsOf(m.left.Database, m.owners).any(ctx)
 		if err == nil {
 			err = checkNeedsNoDatabase(m.parts, hasRows)
 		}
@@ -183,7 +183,7 @@ func (m *move) copyAndCompare(ctx context.Context) (arranged []part, err error) 
 	if arranged, err = m.reread(ctx); err != nil {
 		return nil, err
 	}
-	rows := rowsOf(m.left.Database, m.spaces)
+	rows := rowsOf(m.left.Database, m.owners)
 	for i, t := range m.targets {
 		if t.isFilling() {
 			if err := t.fill(ctx, arranged[i], rows.counted(&m.report, m.Options, "copying", 0)); err != nil {
@@ -197,7 +197,7 @@ func (m *move) copyAndCompare(ctx context.Context) (arranged []part, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if err := m.compareRows(ctx, rows, rowsOf(m.to.Database, m.spaces), settled); err != nil {
+		if err := m.compareRows(ctx, rows, rowsOf(m.to.Database, m.owners), settled); err != nil {
 			return nil, err
 		}
 	}

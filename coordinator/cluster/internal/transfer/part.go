@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/firn-id/firn/coordinator/cluster/internal/placement"
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
+	"github.com/firn-id/firn/coordinator/internal/numbering"
 	"github.com/firn-id/firn/pkg/segment"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -22,6 +25,8 @@ type part struct {
 	workers map[int64][]byte // the records, by number; empty if one cannot be read
 	spaces  map[string][]byte
 	tags    map[string]segment.Tag
+	// records are the definitions of business numbers and the retired tags, by their keys.
+	records map[string][]byte
 }
 
 // head is what a store has one of.
@@ -34,13 +39,13 @@ type head struct {
 }
 
 func newPart(h head) part {
-	return part{h, map[int64][]byte{}, map[string][]byte{}, map[string]segment.Tag{}}
+	return part{h, map[int64][]byte{}, map[string][]byte{}, map[string]segment.Tag{}, map[string][]byte{}}
 }
 
 func (p part) hasLeases() bool { return p.Identity != nil || len(p.workers) > 0 }
 
 // isEmpty does not count pins.
-func (p part) isEmpty() bool { return !p.hasLeases() && len(p.spaces)+len(p.tags) == 0 }
+func (p part) isEmpty() bool { return !p.hasLeases() && len(p.spaces)+len(p.tags)+len(p.records) == 0 }
 
 // identity is what a copy needs to know of a cluster's identity.
 type identity struct {
@@ -72,13 +77,39 @@ func partOf(parts []part, k kind) part {
 	return part{}
 }
 
-// spaceNames returns the spaces of all parts. Only these can have stored codes.
-func spaceNames(parts []part) (names []string) {
+// ownersIn returns the owners of rows in all the parts.
+func ownersIn(parts []part) (of owners) {
 	for _, p := range parts {
-		names = slices.AppendSeq(names, maps.Keys(p.spaces))
+		of.spaces = slices.AppendSeq(of.spaces, maps.Keys(p.spaces))
+		for _, d := range p.definitions() {
+			if d.Keyed {
+				of.books = append(of.books, book{numbering.RootName(d.Name), numbering.Letters})
+			}
+		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	slices.Sort(of.spaces)
+	of.spaces = slices.Compact(of.spaces)
+	return of
+}
+
+// definitions returns the tags of business numbers. checkRecords refuses any that cannot be read.
+func (p part) definitions() (all []serial.Definition) {
+	for _, key := range slices.Sorted(maps.Keys(p.records)) {
+		if d, _, err := numbering.DecodeDefinition(base.Item{Key: key, Value: p.records[key]}); err == nil {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+// checkRecords refuses a definition of an unknown format, as its rows could be left behind.
+func (p part) checkRecords() error {
+	for key, value := range p.records {
+		if _, _, err := numbering.DecodeDefinition(base.Item{Key: key, Value: value}); err != nil && !strings.HasPrefix(key, numbering.RetiredPrefix) {
+			return err
+		}
+	}
+	return nil
 }
 
 func isStoredSpace(definition []byte) bool {
@@ -105,7 +136,7 @@ func readCluster(ctx context.Context, stores Stores) (parts []part, _ error) {
 // readPart leaves the heritage to its caller.
 func readPart(ctx context.Context, store Store) (part, error) {
 	p := newPart(head{Kind: kindOf(store)})
-	for _, read := range []func(context.Context, Store) error{p.readPins, p.readWorkers, p.readSpaces, p.readTags} {
+	for _, read := range []func(context.Context, Store) error{p.readPins, p.readWorkers, p.readSpaces, p.readRecords, p.readTags} {
 		if err := read(ctx, store); err != nil {
 			return part{}, fmt.Errorf("cannot read %s: %w", store.Address(), err)
 		}
@@ -144,6 +175,22 @@ func (p *part) readSpaces(ctx context.Context, store Store) error {
 	return err
 }
 
+func (p *part) readRecords(ctx context.Context, store Store) error {
+	if p.Pins.CountersInDatabase() {
+		return nil
+	}
+	for _, prefix := range []string{numbering.DefinitionPrefix, numbering.RetiredPrefix} {
+		items, err := ask(ctx, func(ctx context.Context) ([]base.Item, error) { return numbering.Records(ctx, store.Base(), prefix) })
+		if err != nil {
+			return err
+		}
+		for _, item := range items {
+			p.records[item.Key] = item.Value
+		}
+	}
+	return p.checkRecords()
+}
+
 func (p *part) readTags(ctx context.Context, store Store) error {
 	if p.Pins.CountersInDatabase() {
 		return nil
@@ -167,10 +214,10 @@ func (r *Report) count(parts ...part) {
 	for _, p := range parts {
 		r.Workers += int64(len(p.workers))
 		r.Spaces += int64(len(p.spaces))
-		r.Tags += int64(len(p.tags))
-		for name := range p.spaces {
-			if _, ok := p.tags[shortcode.CounterPrefix+name]; ok {
-				r.Tags--
+		r.Tags += int64(len(p.definitions()))
+		for name := range p.tags {
+			if !strings.HasPrefix(name, shortcode.CounterPrefix) {
+				r.Tags++
 			}
 		}
 	}

@@ -9,40 +9,68 @@ import (
 	"github.com/firn-id/firn/coordinator/internal/base"
 )
 
-// row is a stored code of a space, or else an idempotency key.
+// row is a stored code of a space, a row of a tag's book, or else an idempotency key.
 type row struct {
 	space string
 	code  base.Code
+	entry entryLine
 	key   base.Key
 }
 
-func (r row) isCode() bool { return r.space != "" }
+func (r row) isCode() bool  { return r.space != "" }
+func (r row) isEntry() bool { return r.entry.Book != "" }
+func (r row) isKey() bool   { return !r.isCode() && !r.isEntry() }
 
-// rowSource visits rows, the codes of one space together, and stops at the first error.
+// owners are the spaces that can have stored codes, and the tags that can have books.
+type owners struct {
+	spaces []string
+	books  []book
+}
+
+// book is a tag, with the first letters of its rows in the order in which to read them.
+type book struct{ tag, letters string }
+
+// rowSource visits rows, those of one owner together, and stops at the first error.
 type rowSource func(ctx context.Context, visit func(row) error) error
 
-// rowsOf returns the codes of the spaces and the keys in a database. A nil one has none.
-func rowsOf(database Store, spaces []string) rowSource {
+// rowsOf returns what the owners have in a database, and then its keys. A nil one has nothing.
+func rowsOf(database Store, of owners) rowSource {
 	return func(ctx context.Context, visit func(row) error) error {
 		if database == nil {
 			return nil
 		}
-		if err := codesOf(database, spaces)(ctx, visit); err != nil {
+		if err := ownedRows(database, of)(ctx, visit); err != nil {
 			return err
 		}
 		return scan(ctx, database.Base().(base.Rows).EachKey, func(key base.Key) error { return visit(row{key: key}) })
 	}
 }
 
-func codesOf(database Store, spaces []string) rowSource {
-	return func(ctx context.Context, visit func(row) error) (err error) {
-		for i := 0; i < len(spaces) && err == nil; i++ {
+func keysOf(database Store) rowSource { return rowsOf(database, owners{}) }
+
+func ownedRows(database Store, of owners) rowSource {
+	return func(ctx context.Context, visit func(row) error) error {
+		for _, space := range of.spaces {
 			each := func(ctx context.Context, visit func(base.Code) error) error {
-				return database.Base().(base.Rows).EachCode(ctx, spaces[i], visit)
+				return database.Base().(base.Rows).EachCode(ctx, space, visit)
 			}
-			err = scan(ctx, each, func(code base.Code) error { return visit(row{space: spaces[i], code: code}) })
+			if err := scan(ctx, each, func(code base.Code) error { return visit(row{space: space, code: code}) }); err != nil {
+				return err
+			}
 		}
-		return err
+		for _, b := range of.books {
+			for _, letter := range []byte(b.letters) {
+				each := func(ctx context.Context, visit func(row) error) error {
+					return database.Base().(base.Books).EachBookRow(ctx, b.tag, letter, func(name, value string) error {
+						return visit(row{entry: entryLine{b.tag, []byte(name), []byte(value)}})
+					})
+				}
+				if err := scan(ctx, each, visit); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
 	}
 }
 
@@ -60,15 +88,18 @@ func (s rowSource) any(ctx context.Context) (bool, error) {
 // total is 0 if it is not known.
 func (s rowSource) counted(report *Report, options Options, step string, total int64) rowSource {
 	return func(ctx context.Context, visit func(row) error) error {
-		report.Codes, report.Keys = 0, 0
+		report.Codes, report.Entries, report.Keys = 0, 0, 0
 		options.OnProgress(step, 0, total)
 		return s(ctx, func(r row) error {
-			if r.isCode() {
+			switch {
+			case r.isCode():
 				report.Codes++
-			} else {
+			case r.isEntry():
+				report.Entries++
+			default:
 				report.Keys++
 			}
-			if done := report.Codes + report.Keys; done%base.MaxPage == 0 {
+			if done := report.rows(); done%base.MaxPage == 0 {
 				options.OnProgress(step, done, total)
 			}
 			return visit(r)
@@ -81,48 +112,70 @@ func (s rowSource) counted(report *Report, options Options, step string, total i
 const (
 	maxBatchRows  = 100 * base.MaxPage
 	maxBatchBytes = 16 << 20
+	// maxEntryBytes is less, as a batch of a book's rows is one write.
+	maxEntryBytes = 1 << 20
 )
 
 // writer runs one bounded write to a store, under whatever guard that needs.
 type writer func(ctx context.Context, write func(context.Context) error) error
 
+// batch is rows of one owner that wait to be written.
+type batch struct {
+	space, book string
+	codes       []base.Code
+	entries     map[string]string
+	keys        []base.Key
+	bytes       int
+}
+
+// add reports false, and adds nothing, if the batch is full or another owner's.
+func (b *batch) add(r row) bool {
+	if r.space != b.space || r.entry.Book != b.book || len(b.codes) == maxBatchRows || len(b.entries)+len(b.keys) == base.MaxPage ||
+		b.bytes >= maxBatchBytes || r.isEntry() && b.bytes >= maxEntryBytes {
+		return false
+	}
+	switch b.bytes += len(r.code.Value) + len(r.entry.Value) + len(r.key.Result); {
+	case r.isCode():
+		b.codes = append(b.codes, r.code)
+	case r.isEntry():
+		b.entries[string(r.entry.Name)] = string(r.entry.Value)
+	default:
+		b.keys = append(b.keys, r.key)
+	}
+	return true
+}
+
+func (b *batch) writeTo(ctx context.Context, database base.Store, write writer) error {
+	rows := database.(base.Rows)
+	slices.SortFunc(b.codes, func(a, b base.Code) int { return cmp.Compare(a.Number, b.Number) })
+	for page := range slices.Chunk(b.codes, base.MaxPage) {
+		if err := write(ctx, func(ctx context.Context) error { return rows.LoadCodes(ctx, b.space, page) }); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(b.entries) > 0:
+		return write(ctx, func(ctx context.Context) error { return database.(base.Books).LoadBook(ctx, b.book, b.entries) })
+	case len(b.keys) > 0:
+		return write(ctx, func(ctx context.Context) error { return rows.LoadKeys(ctx, b.keys) })
+	}
+	return nil
+}
+
 // loadRows writes rows to a database in batches, replacing any that it has.
 func loadRows(ctx context.Context, source rowSource, database Store, write writer) error {
-	var (
-		rows  = database.Base().(base.Rows)
-		space string
-		codes []base.Code
-		keys  []base.Key
-		bytes int
-	)
-	flush := func() error {
-		defer func() { codes, keys, bytes = codes[:0], keys[:0], 0 }()
-		slices.SortFunc(codes, func(a, b base.Code) int { return cmp.Compare(a.Number, b.Number) })
-		for page := range slices.Chunk(codes, base.MaxPage) {
-			if err := write(ctx, func(ctx context.Context) error { return rows.LoadCodes(ctx, space, page) }); err != nil {
-				return err
-			}
-		}
-		if len(keys) == 0 {
+	var b batch
+	err := source(ctx, func(r row) error {
+		if b.add(r) {
 			return nil
 		}
-		return write(ctx, func(ctx context.Context) error { return rows.LoadKeys(ctx, keys) })
-	}
-	err := source(ctx, func(r row) error {
-		if r.space != space || len(codes) == maxBatchRows || len(keys) == base.MaxPage || bytes >= maxBatchBytes {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-		if space, bytes = r.space, bytes+len(r.code.Value)+len(r.key.Result); r.isCode() {
-			codes = append(codes, r.code)
-		} else {
-			keys = append(keys, r.key)
-		}
-		return nil
+		err := b.writeTo(ctx, database.Base(), write)
+		b = batch{space: r.space, book: r.entry.Book, codes: b.codes[:0], entries: map[string]string{}}
+		b.add(r)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	return flush()
+	return b.writeTo(ctx, database.Base(), write)
 }

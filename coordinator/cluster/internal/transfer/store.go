@@ -58,9 +58,12 @@ type Options struct {
 // Report is cluster.CopyReport, which describes its fields.
 type Report struct {
 	Workers, Tags, Spaces, Codes, Keys int64
+	Entries                            int64
 	Stores                             []string
 	AlreadyDone, Merged, Fenced        bool
 }
+
+func (r Report) rows() int64 { return r.Codes + r.Entries + r.Keys }
 
 // kind is zooKeeperKind or databaseKind.
 type kind string

@@ -55,6 +55,9 @@ func Run[S Store](t *testing.T, open func(t *testing.T) (connect func() S)) {
 		{"only codes that ended long enough ago lose their values, and nothing else", droppingValues, true},
 		{"idempotency keys load and read back exactly", keysRoundTrip, true},
 		{"full pages of the largest rows load and read back", largestRows, true},
+		{"a book's rows are told apart byte for byte", booksRoundTrip, true},
+		{"racing updates of a book lose nothing", racingBookUpdates, true},
+		{"a tag's step changes, and nothing else", settingAStep, false},
 	} {
 		t.Run(check.name, func(t *testing.T) {
 			connect := open(t)

@@ -78,7 +78,9 @@ function showCounters({ top = [], tags, failing } = {}) {
   fillTable("counters", ["Tag", "Issued", "Buffered", "Fetch size"], 1, top.map((tag) => {
     const name = element("td", tag.error ? "bad" : "", tag.name);
     name.title = tag.error?.message ?? tag.name;
-    return [name, whole(tag.issued), whole(tag.buffered), tag.error?.code ?? (tag.strict ? "strict" : whole(tag.fetchSize))];
+    if (tag.format) name.append(element("small", "note", ` ${tag.format}`));
+    const fetching = tag.keyed ? "keyed" : tag.strict ? "strict" : tag.format ? "–" : whole(tag.fetchSize);
+    return [name, whole(tag.issued), tag.format ? "–" : whole(tag.buffered), tag.error?.code ?? fetching];
   }));
 }
 

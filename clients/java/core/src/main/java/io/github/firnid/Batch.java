@@ -1,5 +1,7 @@
 package io.github.firnid;
 
+import java.util.List;
+
 /** The route for IDs that a node issues. */
 final class Batch {
     private static final int MAX_COUNT = 100_000;
@@ -18,18 +20,24 @@ final class Batch {
 
     /** Accepts only the whole batch: so many rising numbers, each ending in a newline. */
     private static long[] read(String body, int count) {
-        String[] lines = body.split("\n", count + 1);
-        if (lines.length != count + 1 || !lines[count].isEmpty()) {
-            throw new IllegalArgumentException("it does not have " + count + " whole lines");
-        }
+        List<String> lines = lines(body, count);
         long[] ids = new long[count];
         for (int i = 0; i < count; i++) {
-            ids[i] = decimal(lines[i]);
+            ids[i] = decimal(lines.get(i));
             if (i > 0 && ids[i] <= ids[i - 1]) {
                 throw new IllegalArgumentException("its IDs do not rise");
             }
         }
         return ids;
+    }
+
+    /** Demands so many lines, none empty, each ending in a newline. */
+    static List<String> lines(String body, int count) {
+        List<String> lines = List.of(body.split("\n", count + 1));
+        if (lines.indexOf("") != count) {
+            throw new IllegalArgumentException("it does not have " + count + " whole lines");
+        }
+        return lines.subList(0, count);
     }
 
     /** Reads a value as firn writes it. Long.parseLong alone would also take a sign, and other scripts' digits. */

@@ -66,6 +66,11 @@ public final class Firn implements AutoCloseable {
         return counters.computeIfAbsent(tag, absent -> new Counter(cluster, tag));
     }
 
+    /** Returns the business numbers of a tag. They need no lease. */
+    public Numbers numbers(String tag) {
+        return new Numbers(cluster, tag);
+    }
+
     /** Stops issuing, and releases the lease. If no node answers within the timeout, the lease is left to lapse. */
     @Override
     public synchronized void close() {

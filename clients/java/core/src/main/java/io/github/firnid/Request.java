@@ -24,6 +24,9 @@ record Request<T>(String method, String path, String json, int maxAnswerBytes, F
 
     /** Makes any text fit into one part of a path or a query. */
     static String escape(String text) {
+        if (!StandardCharsets.UTF_8.newEncoder().canEncode(text)) { // it would become "?", and so equal other text
+            throw new IllegalArgumentException("text for firn must not have half of a surrogate pair");
+        }
         return URLEncoder.encode(text, StandardCharsets.UTF_8).replace("+", "%20");
     }
 

@@ -11,6 +11,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTimeoutPreemptively;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -55,6 +56,23 @@ class RealNodeTest {
             }
             String workers = FirnProcess.run(folder, "workers");
             assertTrue(workers.contains("released") && !workers.contains("application"), workers);
+        }
+    }
+
+    @Test
+    void eachKeyCountsByItselfAndARefKeepsItsNumbers() throws Exception {
+        FirnProcess.run(folder, "tag", "create", "invoices", "--keyed", "--format", "{key}-{n:3}");
+        FirnProcess.run(folder, "tag", "create", "orders", "--format", "O{n:2}");
+        try (FirnProcess node = new FirnProcess(folder);
+            Firn firn = Firn.builder(node.address()).timeout(PATIENCE).build()) {
+            String key = "租户 \"a+b\"/&=%41 ";
+            Numbers invoices = firn.numbers("invoices");
+            assertEquals(List.of(key + "-001", key + "-002"), invoices.take(2, key, "#1"));
+            assertEquals(List.of(key + "-001", key + "-002"), invoices.take(2, key, "#1"));
+            assertEquals(key + "-003", invoices.next(key, null));
+            assertEquals("O01", firn.numbers("orders").next());
+            assertFails("ref_reused", () -> invoices.next(key, "#1"));
+            assertThrows(IllegalArgumentException.class, () -> invoices.next("租户\ud800", null));
         }
     }
 

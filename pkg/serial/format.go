@@ -1,0 +1,105 @@
+package serial
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// field is the name between a format's braces, or empty for plain text.
+type field string
+
+const (
+	plainText      field = ""
+	numberField    field = "n"
+	scrambledField field = "scrambled"
+	keyField       field = "key"
+	yearField      field = "yyyy"
+	shortYearField field = "yy"
+	monthField     field = "mm"
+	dayField       field = "dd"
+)
+
+// maxDigits is the most that an int64 has room for in every case.
+const maxDigits = 18
+
+type piece struct {
+	field  field
+	text   string
+	digits int
+}
+
+type format []piece
+
+var (
+	textOrField = regexp.MustCompile(`[^{}]+|\{[^{}]*\}|[{}]`)
+	knownField  = regexp.MustCompile(`^\{(?:(n|key|yyyy|yy|mm|dd)|(n|scrambled):([0-9]+))\}$`)
+)
+
+func parseFormat(text string) (f format, _ error) {
+	if checkText("", text, maxFormatBytes) != nil {
+		return nil, fmt.Errorf("want at most %d bytes of UTF-8, with no control character", maxFormatBytes)
+	}
+	for _, part := range textOrField.FindAllString(cmp.Or(text, "{n}"), -1) {
+		switch match := knownField.FindStringSubmatch(part); {
+		case !strings.ContainsAny(part, "{}"):
+			f = append(f, piece{text: part})
+		case match == nil:
+			return nil, fmt.Errorf("%s is none of {n}, {n:6}, {scrambled:8}, {key}, {yyyy}, {yy}, {mm} and {dd}", part)
+		case match[1] != "":
+			f = append(f, piece{field: field(match[1])})
+		default:
+			digits, err := strconv.Atoi(match[3])
+			if err != nil || digits < 1 || digits > maxDigits {
+				return nil, fmt.Errorf("%s must have 1 to %d digits", part, maxDigits)
+			}
+			f = append(f, piece{field: field(match[2]), digits: digits})
+		}
+	}
+	return f, nil
+}
+
+func (f format) count(fields ...field) (count int) {
+	for _, p := range f {
+		if slices.Contains(fields, p.field) {
+			count++
+		}
+	}
+	return count
+}
+
+// checkFits refuses a format that could print two numbers of one key alike. All but its one number has
+// a fixed width, so it is enough that the text names the period.
+func (f format) checkFits(d Definition) error {
+	hasYear, hasMonth, hasDay := f.count(yearField, shortYearField) > 0, f.count(monthField) > 0, f.count(dayField) > 0
+	switch {
+	case f.count(numberField, scrambledField) != 1:
+		return errors.New("it needs exactly one of {n}, {n:6} and {scrambled:8}")
+	case f.count(keyField) > 0 && !d.Keyed:
+		return errors.New("only a keyed tag has a {key}")
+	case f.count(keyField) > 1:
+		return errors.New("it may have {key} only once")
+	case d.Reset == Daily && !(hasYear && hasMonth && hasDay):
+		return errors.New("with a daily reset its numbers would repeat; give it the whole date, as in {yyyy}{mm}{dd}-{n:6}")
+	case d.Reset == Monthly && !(hasYear && hasMonth):
+		return errors.New("with a monthly reset its numbers would repeat; give it the year and the month, as in {yyyy}{mm}-{n:6}")
+	case d.Reset == Yearly && !hasYear:
+		return errors.New("with a yearly reset its numbers would repeat; give it the year, as in {yyyy}-{n:6}")
+	}
+	return nil
+}
+
+// end returns the first number that the format cannot print.
+func (f format) end() int64 {
+	if i := slices.IndexFunc(f, func(p piece) bool { return p.field == scrambledField }); i >= 0 {
+		return powerOfTen(f[i].digits)
+	}
+	return math.MaxInt64
+}
+
+func powerOfTen(exponent int) int64 { return int64(math.Pow10(exponent)) } // exact up to 10^22
