@@ -45,6 +45,7 @@ func TestEveryRouteIsClosed(t *testing.T) {
 		tinyidIDsPath: "seq", tinyidIDsSimplePath: "seq", tinyidSegmentPath: "seq", tinyidSegmentSimplePath: "seq",
 		"/codes/{space}": "codes codes-write", "/codes/{space}/encode/{number}": "codes codes-write",
 		"/codes/{space}/{code}": "codes codes-read", "DELETE /codes/{space}/{code}": "codes codes-write",
+		"PUT /codes/{space}/{code}": "codes codes-write", "/codes/{space}/{code}/redeem": "codes codes-write",
 		"/once/{scope}/{key}": "once", "/once/{scope}": "once", "/leases": "leases", "/leases/{worker}": "leases",
 	}
 	tokens := []string{"all all", "ids ids", "leases leases", "monitor monitor", "elsewhere seq:y codes:y once:y seq:X"}

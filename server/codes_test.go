@@ -97,7 +97,7 @@ func TestStoredCodes(t *testing.T) {
 }
 
 func TestRedirects(t *testing.T) {
-	s := stocked(t).serve(t)
+	s := stocked(t).serve(t) // which allows more wrong guesses than there are below
 	follow := func(value string) answer { return s.do("GET /s/link/" + s.upload("POST /codes/link", value).line()) }
 	for value, location := range map[string]string{
 		"https://example.com/a/../b%2F?q=1+2#top": "https://example.com/a/../b%2F?q=1+2#top",
@@ -111,7 +111,7 @@ func TestRedirects(t *testing.T) {
 		"https://secret\n", "https://secret/\r\nSet-Cookie: a=b", "https://secret/#\x00", "https://secret/\u0085", " https://secret",
 		"https://secret/a b", `https://secret/\a`, "https://bank@secret", "https://secret:port",
 	} {
-		if body := follow(value).wantError(422, errcode.NotAURL, "http").wantHeader("Location", "").body; strings.Contains(body, "secret") {
+		if body := follow(value).wantError(404, errcode.UnknownCode, "no such code").wantHeader("Location", "").body; strings.Contains(body, "secret") {
 			t.Errorf("the value shows in %s", body)
 		}
 	}

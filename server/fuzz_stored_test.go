@@ -56,7 +56,7 @@ func FuzzStoredValue(f *testing.F) {
 		if err := json.Unmarshal(do(t, "GET", "/codes/link/"+code, "", "").Body(), &got); err != nil || got["value"] != value {
 			t.Fatalf("got %q (%v)", got, err)
 		}
-		if r := do(t, "GET", "/s/link/"+code, "", ""); r.StatusCode() != 422 && !location.Match(r.Header.Peek("Location")) {
+		if r := do(t, "GET", "/s/link/"+code, "", ""); r.StatusCode() != 404 && !location.Match(r.Header.Peek("Location")) {
 			t.Fatalf("got %.400s", r)
 		}
 	})

@@ -131,6 +131,14 @@ func TestOpenAPIMatchesTheAnswers(t *testing.T) {
 		check(full, line, "")
 		check(bare, line, "")
 	}
+	whole := bind(t).runOn(wholeNode(t))
+	for _, line := range []string{
+		"PUT /codes/link/sale", "PUT /codes/link/sale", "POST /codes/link/sale/redeem?by=1", "POST /codes/link/sale/redeem", "GET /codes/link/sale",
+		"GET /seq/invoice?key=k&ref=r", "GET /seq/invoice?key=k&ref=r&count=2", "GET /seq/invoice?key=k&count=2", "GET /status",
+	} {
+		check(whole, line, "")
+	}
+	check(full, "GET /codes/ref/encode/1,2", "")
 	var lease struct {
 		Worker int
 		Token  string

@@ -53,6 +53,9 @@ type Options struct {
 	// CodeMissLimit is the failed code look-ups a minute allowed to each token, or else to each
 	// address. 0 means 20, and a negative number no limit.
 	CodeMissLimit float64
+	// TokenMissLimit, unless 0, takes its place for tokens, each of which may stand for many people.
+	// With both 0, a token is allowed 1,000.
+	TokenMissLimit float64
 	// TrustedProxies are the networks whose X-Forwarded-For says which address those limits apply to.
 	TrustedProxies []netip.Prefix
 	// MaxHeaderBytes bounds a request's line and headers together: 4 KiB to 256 KiB. 0 means 16 KiB.
@@ -136,6 +139,8 @@ func New(options Options) (*Server, error) {
 		return nil, fmt.Errorf("drain %s: want 0s or more", options.Drain)
 	case !(options.RateLimit >= 0) || math.IsInf(options.RateLimit, 0):
 		return nil, fmt.Errorf("rate limit %v: want requests a second, or 0 for no limit", options.RateLimit)
+	case math.IsNaN(options.TokenMissLimit) || math.IsInf(options.TokenMissLimit, 0):
+		return nil, fmt.Errorf("token miss limit %v: want failures a minute, or -1 for no limit", options.TokenMissLimit)
 	case math.IsNaN(options.CodeMissLimit) || math.IsInf(options.CodeMissLimit, 0):
 		return nil, fmt.Errorf("code miss limit %v: want failures a minute, or -1 for no limit", options.CodeMissLimit)
 	case bounds.HeaderBytes < listen.LeastHeaderBytes || bounds.HeaderBytes > listen.MostHeaderBytes:
@@ -203,7 +208,8 @@ func (s *Server) wire(backend Backend, connections *listen.Server) (*route.Route
 	}
 	firn := api.New(api.Config{
 		IDs: backend.IDs, Counters: backend.Counters, Serials: backend.Serials, Codes: backend.Codes, Keys: backend.Once,
-		Misses: admit.NewRate(cmp.Or(options.CodeMissLimit, 20), time.Minute), Caller: router.Caller, Limits: s.limits.api,
+		TokenMisses: admit.NewRate(cmp.Or(options.TokenMissLimit, options.CodeMissLimit, 1000), time.Minute),
+		Misses:      admit.NewRate(cmp.Or(options.CodeMissLimit, 20), time.Minute), Caller: router.Caller, Limits: s.limits.api,
 	})
 	reports := &monitor.Monitor{
 		API: firn, Router: router, Connections: connections.Stats, Workers: backend.Workers, Fences: backend.Fences,

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +23,13 @@ const (
 func codeCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "code",
-		Usage: "Create and list spaces of short codes",
+		Usage: "Manage spaces of short codes, and batches of codes",
 		Description: `These go straight to the store, so give the store flags of the nodes.
 
 Examples:
   firn code create invites
   firn code list --zk zk1:2181`,
-		Subcommands: []*cli.Command{{
+		Subcommands: append([]*cli.Command{{
 			Name:      "create",
 			Usage:     "Create a code space, which nodes serve at once as /codes/NAME",
 			ArgsUsage: "NAME",
@@ -45,20 +44,22 @@ Examples:
 				cli.ValueFlag("length", "6, or 3 with t3", "the `NUMBER` of characters, 3 to 13, without prefix and check character"),
 				cli.ValueFlag("scheme", "keyed", "the `SCHEME`: keyed, under a random secret, or t3, which is public"),
 				cli.SwitchFlag("check", "add a character that catches typing mistakes"),
-				cli.ValueFlag("prefix", "", "the `TEXT` that starts every code: up to 8 letters and digits"),
+				cli.ValueFlag("prefix", "", "the `TEXT` that starts every code: up to 8 letters, digits and _"),
 				cli.ValueFlag("cooldown", "168h", "the `DURATION` that a stored code rests after it has ended, before it may be reused"),
 			),
 			Action: createSpace,
 		}, {
-			Name:  "list",
-			Usage: "List the code spaces, and how full they are",
+			Name:      "list",
+			Usage:     "List the code spaces and how full they are, or the batches of one",
+			ArgsUsage: "[SPACE]",
 			Description: `RESERVED counts the codes that were issued, skipped or are held by a node.
 
-Example:
-  firn code list --json`,
-			Flags:  append(flags.Stores(), cli.SwitchFlag("json", "print a line of JSON for each space")),
+Examples:
+  firn code list --json
+  firn code list coupons`,
+			Flags:  append(flags.Stores(), cli.SwitchFlag("json", "print a line of JSON for each space or batch")),
 			Action: listSpaces,
-		}},
+		}}, batchCommands()...),
 	}
 }
 
@@ -77,6 +78,7 @@ func readSpace(c *cli.Context) shortcode.Space {
 			Prefix: strings.ToLower(cli.Read(c, "prefix", "", cli.ParseText)),
 		},
 	}
+	space.Format.CheckPrefix = space.Format.Check && space.Format.Prefix != ""
 	if space.Format.Scheme == shortcode.SchemeKeyed {
 		space.Format.Length, space.Format.Key = defaultCodeLength, shortcode.NewKey()
 	}
@@ -111,18 +113,10 @@ func createSpace(c *cli.Context) error {
 }
 
 func listSpaces(c *cli.Context) error {
-	return admin.Run(c, func(stores *cluster.Stores) error {
-		var usages []shortcode.Usage
-		err := admin.Call(c.Context, func(ctx context.Context) (err error) {
-			usages, err = shortcode.ListSpaces(ctx, stores.Catalog())
-			return err
+	if c.NArg() > 0 {
+		return admin.RunOnCodes(c, readSpaceName(c, 1, "coupons"), nil, cli.NewProgressBar(), func(codes admin.Codes) error {
+			return codes.ListBatches(c.Context, c.Bool("json"))
 		})
-		if len(usages) > 0 { // those that could be read, even if others could not
-			return cmp.Or(err, report.Spaces(usages, c.Bool("json")))
-		}
-		if err == nil {
-			cli.Note("there are no code spaces; make one with firn code create NAME")
-		}
-		return err
-	})
+	}
+	return admin.Run(c, func(stores *cluster.Stores) error { return admin.ListSpaces(c.Context, stores, c.Bool("json")) })
 }

@@ -65,14 +65,15 @@ func serveFlags() []cli.Flag {
 		flags.FailoverGrace(),
 		cli.ValueFlag("forget-cluster", "", "the `ID` of a cluster that is gone, whose journal may be discarded"),
 
-		cli.ValueFlag("blocklist", "", "a `FILE` of further words that new codes must not contain, one a line"),
+		blocklistFlag(),
 		cli.ValueFlag("once-retention", "24h", "the `DURATION` that a finished idempotency key is remembered for"),
 
 		cli.ValueFlag("tokens-file", "", "a `FILE` of lines from firn token new; requests then need a token"),
 		cli.ValueFlag("tls-cert", "", "a PEM `FILE` with the certificate and its chain, to serve HTTPS"),
 		cli.ValueFlag("tls-key", "", "a PEM `FILE` with the key of --tls-cert"),
 		cli.ValueFlag("rate-limit", "none", "the `NUMBER` of requests a second for each token, or else each address"),
-		cli.ValueFlag("code-miss-limit", "20", "the `NUMBER` of failed code look-ups a minute for each token or address, or none"),
+		cli.ValueFlag("code-miss-limit", "20", "the `NUMBER` of failed code look-ups a minute for each address, or none"),
+		cli.ValueFlag("token-miss-limit", "1000, or a given --code-miss-limit", "the same `NUMBER` for each token, or none"),
 		cli.ValueFlag("trusted-proxies", "none", "the `NETWORKS` of proxies whose X-Forwarded-For names the caller, such as 10.0.0.0/8,::1"),
 
 		cli.ValueFlag("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error"),
@@ -102,6 +103,7 @@ func serve(c *cli.Context) error {
 		MaxHeaderBytes: cli.Read(c, "max-header-bytes", 0, parseHeaderBytes),
 		Tokens:         cli.Read(c, "tokens-file", nil, server.LoadTokens),
 		RateLimit:      max(0, cli.Read(c, "rate-limit", 0, cli.ParseRate)),
+		TokenMissLimit: cli.Read(c, "token-miss-limit", 0, cli.ParseRate),
 		CodeMissLimit:  cli.Read(c, "code-miss-limit", 0, cli.ParseRate),
 		TrustedProxies: cli.Read(c, "trusted-proxies", nil, parseNetworks),
 		AccessLog:      c.Bool("access-log"),
@@ -189,4 +191,8 @@ func parseLevel(text string) (zerolog.Level, error) {
 		return 0, fmt.Errorf("%.40q is not a level: want debug, info, warn or error", text)
 	}
 	return level, nil
+}
+
+func blocklistFlag() cli.Flag {
+	return cli.ValueFlag("blocklist", "", "a `FILE` of further words that new codes must not contain, one a line")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/numbering"
+	"github.com/firn-id/firn/coordinator/internal/register"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -51,9 +52,12 @@ func restoreFact(to store) func(ctx context.Context, key string, data []byte) er
 				return err
 			}
 		}
-		name, isReuse := strings.CutPrefix(key, reuseFact)
 		// A note can come to ZooKeeper, which has no stored codes, from the database that it replaced.
 		rows, isDatabase := to.Base().(base.Rows)
+		if name, ok := strings.CutPrefix(key, register.FactPrefix); ok && isDatabase {
+			return register.Restore(ctx, to, name, data)
+		}
+		name, isReuse := strings.CutPrefix(key, reuseFact)
 		var r reuse
 		if !isReuse || !isDatabase || json.Unmarshal(data, &r) != nil {
 			return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/coordinator/internal/numbering"
+	"github.com/firn-id/firn/coordinator/internal/register"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -70,6 +71,9 @@ func (d definitionsOnly) SpaceDefinition(ctx context.Context, name string) ([]by
 func (definitionsOnly) UpdateTag(context.Context, string, func(segment.Tag) (int64, error)) error {
 	return nil
 }
+
+// givesNoValues reports whether a counter only counts the writes to its book, so that its jump concerns nobody.
+func givesNoValues(jump fence.Jump) bool { return register.IsRecordsTag(jump.Tag.Name) }
 
 func (spaces spacesByTag) describe(jump fence.Jump) Jump {
 	described := Jump{Tag: jump.Tag, Missing: jump.Missing, To: jump.To, Space: spaces[jump.Tag.Name], Damage: jump.Damage}

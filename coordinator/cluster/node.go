@@ -12,6 +12,7 @@ import (
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/coordinator/internal/numbering"
+	"github.com/firn-id/firn/coordinator/internal/register"
 	"github.com/firn-id/firn/pkg/once"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/serial"
@@ -22,7 +23,7 @@ import (
 type NodeConfig struct {
 	// IDs also gives the node its name, its data folder and its log. Start from [coordinator.DefaultConfig].
 	IDs coordinator.Config
-	// Codes sets up the code spaces. Its Vault and Advise are not used.
+	// Codes sets up the code spaces. Its Vault, Register and Advise are not used.
 	Codes shortcode.Config
 	// KeyRetention is how long a finished idempotency key is remembered. 0 means [once.DefaultRetention].
 	KeyRetention time.Duration
@@ -106,6 +107,7 @@ func (s *Stores) Join(config NodeConfig) (_ *Node, err error) {
 	}
 
 	background.Go(func() { n.numbers.Run(ctx) })
+	background.Go(func() { n.witnessCodes(ctx, config.IDs.Heartbeat, config.IDs.Log) })
 	background.Go(func() { s.warnOfRisks(ctx, config.IDs.Log) })
 	if s.database != nil {
 		background.Go(func() { n.codeSweeper().run(ctx, config.IDs.Log) })
@@ -139,6 +141,9 @@ func (n *Node) openServices(s *Stores, config NodeConfig, left leftBehind) error
 	}
 	catalog, db := s.arrange(func(opened store) gated { return gates[opened] })
 	config.Codes.Vault, config.Codes.Advise = db, left.adviseOnSpace
+	if config.Codes.Register = nil; db != nil {
+		config.Codes.Register = register.NewNode(s.database, gates[s.database].watch, s.databasePinner(), explainFence)
+	}
 	logChange := logCounterChanges(ids.Log)
 	n.Counters = segment.NewAllocator(catalog, segment.Config{OnChange: logChange, Advise: left.adviseOnTag})
 	n.numbers = numbering.New(numbering.Config{

@@ -162,7 +162,7 @@ func (j *recoveryJob) prepare(ctx context.Context) (err error) {
 	if j.hasCounters = len(jumps) > 0; j.lacksGap(j.report) {
 		return ErrNoWitness
 	}
-	for _, jump := range jumps {
+	for _, jump := range slices.DeleteFunc(jumps, givesNoValues) {
 		j.plan.Jumps = append(j.plan.Jumps, j.spaces.describe(jump))
 	}
 	return nil
@@ -192,7 +192,9 @@ func (j *recoveryJob) run(ctx context.Context) (Recovery, error) {
 		return done, err
 	}
 	err = j.operator.Recover(ctx, held.Fence, j.gap(held), func(jump fence.Jump) {
-		done.Jumps = append(done.Jumps, j.spaces.describe(jump))
+		if !givesNoValues(jump) {
+			done.Jumps = append(done.Jumps, j.spaces.describe(jump))
+		}
 		progress()
 	})
 	done.Lifted = err == nil

@@ -2,11 +2,13 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,9 +33,12 @@ type CodeSpace struct {
 
 // Code is what a typed code stands for.
 type Code struct {
-	Text   string `json:"code"` // as it was issued
-	Number int64  `json:"number,string"`
-	Value  string `json:"value"` // in a stored space
+	Text   string `json:"code"`          // as it was issued
+	Number int64  `json:"number,string"` // -1 for a chosen name
+	Value  string `json:"value"`         // in a stored space
+	// RedeemedAt is zero until the code is redeemed. By says for what.
+	RedeemedAt time.Time `json:"redeemedAt,omitzero"`
+	By         string    `json:"by,omitempty"`
 }
 
 const noSpace = "no Space: name the code space"
@@ -109,28 +114,67 @@ func (s *CodeSpace) storing(count int, value string, ttl time.Duration, codes *[
 
 // Encode returns the code of the caller's own number, in an encoded space.
 func (s *CodeSpace) Encode(ctx context.Context, number int64) (code string, err error) {
-	err = s.client.do(ctx, get(s.path+"/encode/"+strconv.FormatInt(number, 10), maxCodeLineBytes, func(a answer) error {
-		codes, err := parseCodes(a.body, 1)
-		if err == nil {
-			code = codes[0]
+	codes, err := s.EncodeAll(ctx, []int64{number})
+	if err != nil {
+		return "", err
+	}
+	return codes[0], nil
+}
+
+// EncodeAll is Encode for any count of numbers, a few hundred to a request.
+func (s *CodeSpace) EncodeAll(ctx context.Context, numbers []int64) (codes []string, err error) {
+	const perRequest = 350 // fits the 8 KiB that proxies allow a request's first line
+	for part := range slices.Chunk(numbers, perRequest) {
+		texts := make([]string, len(part))
+		for i, number := range part {
+			texts[i] = strconv.FormatInt(number, 10)
 		}
-		return err
-	}))
-	return code, err
+		err = s.client.do(ctx, get(s.path+"/encode/"+strings.Join(texts, ","), len(part)*maxCodeLineBytes, func(a answer) error {
+			more, err := parseCodes(a.body, len(part))
+			codes = append(codes, more...)
+			return err
+		}))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return codes, nil
 }
 
 // Resolve looks up a code as a person typed it. One that is malformed, unknown, expired or revoked
 // is an [Error], whose Code says which.
 func (s *CodeSpace) Resolve(ctx context.Context, typed string) (code Code, err error) {
-	err = s.client.do(ctx, get(s.path+"/"+pathSegment(typed), maxSmallAnswerBytes, func(a answer) error {
-		read := Code{Number: -1}
-		if json.Unmarshal(a.body, &read) != nil || read.Text == "" || read.Number < 0 {
-			return errors.New("it is not JSON with a code and a number")
-		}
-		code = read
-		return nil
-	}))
+	err = s.client.do(ctx, s.lookingUp(typed, &code))
 	return code, err
+}
+
+// Redeem uses a code up for by, such as an order's ID. It may be repeated with the same by; with any
+// other it fails with an [Error] that matches [ErrRedeemed].
+func (s *CodeSpace) Redeem(ctx context.Context, typed, by string) (code Code, err error) {
+	r := s.lookingUp(typed, &code)
+	r.method, r.target, r.leavesTrace = http.MethodPost, r.target+"/redeem?by="+url.QueryEscape(by), true
+	err = s.client.do(ctx, r)
+	return code, err
+}
+
+func (s *CodeSpace) lookingUp(typed string, code *Code) request {
+	return get(s.path+"/"+pathSegment(typed), maxSmallAnswerBytes, func(a answer) error {
+		read := Code{Number: -1}
+		if json.Unmarshal(a.body, &read) != nil || read.Text == "" {
+			return errors.New("it is not JSON with a code")
+		}
+		*code = read
+		return nil
+	})
+}
+
+// Choose gives a value to a name in a stored space, such as summer-sale. It expires after ttl unless that is 0.
+func (s *CodeSpace) Choose(ctx context.Context, name, value string, ttl time.Duration) error {
+	r := change(http.MethodPut, s.path+"/"+pathSegment(name), value)
+	if r.statuses, r.maxBytes = []int{http.StatusCreated}, maxSmallAnswerBytes; ttl != 0 {
+		r.target += "?ttl=" + url.QueryEscape(ttl.String())
+	}
+	return s.client.doKeyed(ctx, rand.Text(), r) // or a retry would find its own name taken
 }
 
 // Revoke ends a code of a stored space, on every node at once. It may be repeated.
@@ -147,7 +191,7 @@ func parseCodes(body []byte, count int) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_' }
 	for i, code := range codes {
 		if len(code) != len(codes[0]) || strings.ContainsFunc(code, foreign) {
 			return nil, fmt.Errorf("line %d of %d is not a code", i+1, count)

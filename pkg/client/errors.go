@@ -30,6 +30,8 @@ var (
 	// ErrStaleToken matches the refusal to finish a key that is not held with the token, as when the
 	// hold lapsed and another caller claimed it.
 	ErrStaleToken = errors.New("the key is not held with this token")
+	// ErrRedeemed matches the refusal to redeem a code that was redeemed for something else.
+	ErrRedeemed = errors.New("the code was redeemed already")
 	// ErrLeaseExpired is wrapped when a client with [Config.LeaseAs] has reached its lease's ceiling.
 	ErrLeaseExpired = errors.New("the worker's lease has ended")
 	// ErrNotRecorded means that [Once.Do] ran the work, and could not make sure of its record.
@@ -52,9 +54,9 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %s: %s", e.Node, e.Code, e.Message)
 }
 
-var errorsByCode = map[string]error{"": ErrBadAnswer, errcode.KeyHeld: ErrKeyHeld, errcode.StaleToken: ErrStaleToken}
+var errorsByCode = map[string]error{"": ErrBadAnswer, errcode.KeyHeld: ErrKeyHeld, errcode.StaleToken: ErrStaleToken, errcode.CodeRedeemed: ErrRedeemed}
 
-// Is makes an Error match [ErrKeyHeld] or [ErrStaleToken] by its code, and [ErrBadAnswer] if it has none.
+// Is makes an Error match [ErrKeyHeld], [ErrStaleToken] or [ErrRedeemed] by its code, and [ErrBadAnswer] if it has none.
 func (e *Error) Is(target error) bool { return target != nil && target == errorsByCode[e.Code] }
 
 // final reports whether the fault lies in the request, so that sending it again cannot help.

@@ -24,6 +24,8 @@ const (
 	KeyHeld          = "key_held"
 	StaleToken       = "stale_token"
 	RequestInFlight  = "request_in_flight"
+	CodeRedeemed     = "code_redeemed"
+	NameTaken        = "name_taken"
 	CodeExpired      = "code_expired"
 	CodeRevoked      = "code_revoked"
 	TagRetired       = "tag_retired"
@@ -74,13 +76,15 @@ var entries = []Entry{
 	{KeyHeld, http.StatusConflict, "Another caller holds the key"},
 	{StaleToken, http.StatusConflict, "The key or the worker is not held with this token"},
 	{RequestInFlight, http.StatusConflict, "The first request with this Idempotency-Key has not finished"},
+	{CodeRedeemed, http.StatusConflict, "The code was redeemed, and not with this by"},
+	{NameTaken, http.StatusConflict, "The chosen name is in use, or the space could issue it as a code"},
 	{CodeExpired, http.StatusGone, "The stored code has expired"},
-	{CodeRevoked, http.StatusGone, "The stored code was revoked"},
+	{CodeRevoked, http.StatusGone, "The code was revoked"},
 	{TagRetired, http.StatusGone, "The tag was retired"},
 	{BodyTooLarge, http.StatusRequestEntityTooLarge, "The body is over the limit"},
 	{KeyReused, http.StatusUnprocessableEntity, "The Idempotency-Key was used for another request"},
 	{RefReused, http.StatusUnprocessableEntity, "The ref was first used with another count"},
-	{NotAURL, http.StatusUnprocessableEntity, "The code's value is not a link to redirect to"},
+	{NotAURL, http.StatusUnprocessableEntity, "From the first release only: the code's value is not a link to redirect to"},
 	{NotText, http.StatusUnprocessableEntity, "A Go program stored bytes that are not UTF-8, which JSON cannot carry"},
 	{RateLimited, http.StatusTooManyRequests, "The caller has sent too many requests"},
 	{TooManyMisses, http.StatusTooManyRequests, "Too many of the caller's code look-ups have failed"},

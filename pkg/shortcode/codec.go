@@ -14,6 +14,7 @@ const maxTypedBytes = 256
 type Codec struct {
 	format      Format
 	permutation permutation
+	prefixSum   byte // where the check character starts from
 }
 
 // NewCodec returns the codec of a format, or the error of [Format.Validate].
@@ -21,10 +22,14 @@ func NewCodec(format Format) (*Codec, error) {
 	if err := format.Validate(); err != nil {
 		return nil, err
 	}
-	if format.Scheme == SchemeT3 {
-		return &Codec{format, t3{}}, nil
+	c := &Codec{format: format, permutation: t3{}}
+	if format.Scheme == SchemeKeyed {
+		c.permutation = newFeistel(format.Key, format.Length)
 	}
-	return &Codec{format, newFeistel(format.Key, format.Length)}, nil
+	if format.CheckPrefix {
+		c.prefixSum = prefixSum(format.Prefix)
+	}
+	return c, nil
 }
 
 // Format keeps the cipher's round keys out of every verb of package fmt.
@@ -43,7 +48,7 @@ func (c *Codec) AppendCode(dst []byte, number int64) ([]byte, error) {
 	}
 	d, length := c.permutation.shuffle(number), c.format.Length
 	if c.format.Check {
-		d[length] = checkDigit(d[:length])
+		d[length] = checkDigit(c.prefixSum, d[:length])
 		length++
 	}
 	dst = append(dst, c.format.Prefix...)
@@ -64,7 +69,7 @@ func (c *Codec) Decode(typed string) (int64, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%w code %q: %w", ErrInvalid, typed, err)
 	}
-	if length := c.format.Length; c.format.Check && d[length] != checkDigit(d[:length]) {
+	if length := c.format.Length; c.format.Check && d[length] != checkDigit(c.prefixSum, d[:length]) {
 		return 0, fmt.Errorf("%w code %q: its check character does not match, so a character is wrong or two are swapped", ErrInvalid, typed)
 	}
 	number, ok := c.permutation.unshuffle(d)

@@ -1,8 +1,8 @@
 // Package shortcode turns numbers into codes that people can read out, and back.
 //
 // A [Codec] is a one-to-one map, so distinct numbers give distinct codes and issuing needs no
-// look-up. A [Space] is a stored, frozen Codec with a counter; a [Service] issues, resolves and
-// revokes the codes of spaces.
+// look-up. A [Space] is a stored, frozen Codec with a counter; a [Service] issues, resolves,
+// redeems and revokes the codes of spaces.
 package shortcode
 
 import "errors"
@@ -17,4 +17,6 @@ var (
 	ErrUnknownCode  = errors.New("no such code")
 	ErrExpired      = errors.New("the code has expired")
 	ErrRevoked      = errors.New("the code was revoked")
+	ErrRedeemed     = errors.New("the code was redeemed already")
+	ErrNameTaken    = errors.New("the name is taken")
 )

@@ -55,9 +55,12 @@ type Format struct {
 	// Prefix starts every code, so that the codes of a successor can be told apart.
 	Prefix string
 	Key    Key // for SchemeKeyed
+	// CheckPrefix makes the check character cover the prefix too, so that a slip there is not another
+	// space's code. The first release cannot serve such a space, nor one with _ in its prefix.
+	CheckPrefix bool
 }
 
-var validPrefix = regexp.MustCompile(`^[a-z0-9]{0,8}$`)
+var validPrefix = regexp.MustCompile(`^[a-z0-9_]{0,8}$`)
 
 // Validate returns an error that wraps [ErrInvalid] and names the first field that is wrong.
 func (f Format) Validate() error {
@@ -71,7 +74,9 @@ func (f Format) Validate() error {
 	case f.Scheme == SchemeKeyed && f.Key.bytes == nil:
 		return fmt.Errorf("%w format: scheme keyed needs a key", ErrInvalid)
 	case !validPrefix.MatchString(f.Prefix):
-		return fmt.Errorf("%w prefix %.20q: want up to 8 lower-case letters and digits", ErrInvalid, f.Prefix)
+		return fmt.Errorf("%w prefix %.20q: want up to 8 lower-case letters, digits and _", ErrInvalid, f.Prefix)
+	case f.CheckPrefix && !f.Check:
+		return fmt.Errorf("%w format: only a check character can cover the prefix", ErrInvalid)
 	}
 	return nil
 }

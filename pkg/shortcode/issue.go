@@ -64,38 +64,10 @@ func (o *OpenSpace) AppendCodes(ctx context.Context, dst []byte, count int) ([]b
 	return codes, err
 }
 
-// AppendStoredCodes is AppendCodes for a stored space. Every code gets the value, durably, and
-// expires after ttl unless that is 0. Codes that have rested are reused only once no new ones are left.
-func (o *OpenSpace) AppendStoredCodes(ctx context.Context, dst []byte, count int, value []byte, ttl time.Duration) ([]byte, error) {
-	switch err := o.need(KindStored); {
-	case err != nil:
-		return dst, err
-	case count < 1 || count > MaxStoredBatch:
-		return dst, fmt.Errorf("%w count %d: want 1 to %d in a stored space", ErrInvalid, count, MaxStoredBatch)
-	case len(value) > MaxValueBytes:
-		return dst, fmt.Errorf("%w value of %d bytes: want %d at most", ErrInvalid, len(value), MaxValueBytes)
-	case ttl != 0 && (ttl < time.Millisecond || ttl > MaxTTL):
-		return dst, fmt.Errorf("%w ttl %s: want from 1ms to 100 years", ErrInvalid, ttl)
-	}
-	vault := o.service.config.Vault
-	codes, numbers, err := o.draw(ctx, dst, count)
-	if err == nil {
-		err = callStore(ctx, func(ctx context.Context) error { return vault.PutCodes(ctx, o.space.Name, numbers, value, ttl) })
-	} else if errors.Is(err, ErrExhausted) {
-		err = callStore(ctx, func(ctx context.Context) (err error) {
-			numbers, err = vault.ReuseCodes(ctx, o.space.Name, count, o.space.Cooldown, value, ttl)
-			return err
-		})
-		for i := 0; i < len(numbers) && err == nil; i++ {
-			codes, err = o.codec.AppendCode(codes, numbers[i])
-		}
-	}
-	if errors.Is(err, ErrExhausted) {
-		return dst, o.exhausted(count)
-	} else if err != nil {
-		return dst, err
-	}
-	return codes, nil
+// Spell returns the code of a number, or "" if the space has no such number, and whether the blocklist has it.
+func (o *OpenSpace) Spell(number int64) (code string, blocked bool) {
+	text, _ := o.codec.AppendCode(make([]byte, 0, 32), number)
+	return string(text), o.service.config.Blocklist.blocksPast(text, len(o.space.Format.Prefix))
 }
 
 // draw takes count numbers whose codes are not blocked, and appends the codes to dst.

@@ -4,6 +4,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/binary"
+	"strings"
 	"sync"
 )
 
@@ -106,13 +107,24 @@ func (f feistel) halfOf(position int) int {
 }
 
 // checkDigit returns the sum of d[i] * x^(len-i) in GF(32). Every position has its own weight, and
-// none is 0, so one wrong digit or a swap of two always changes it.
-func checkDigit(d []byte) (sum byte) {
+// none is 0, so one wrong digit or a swap of two always changes it. It goes on from the sum of any
+// digits before these.
+func checkDigit(sum byte, d []byte) byte {
 	const modulus = 0b100101 // x^5 + x^2 + 1
 	for _, digit := range d {
 		if sum = (sum ^ digit) << 1; sum >= 32 {
 			sum ^= modulus
 		}
+	}
+	return sum
+}
+
+// prefixSum is checkDigit of a prefix. That has 37 characters to a digit's 32, so the sum cannot tell
+// a to e from 6 to 9 and _, in that order.
+func prefixSum(prefix string) (sum byte) {
+	const characters = "abcdefghijklmnopqrstuvwxyz0123456789_"
+	for _, character := range []byte(prefix) {
+		sum = checkDigit(sum, []byte{byte(strings.IndexByte(characters, character)+1) % 32})
 	}
 	return sum
 }

@@ -22,6 +22,8 @@ const (
 type Config struct {
 	// Vault keeps stored codes. Without one, their use is an error that wraps errors.ErrUnsupported.
 	Vault Vault
+	// Register keeps redemptions and chosen names. Without one, their use is such an error too.
+	Register Register
 	// Blocklist is the built-in one if nil.
 	Blocklist *Blocklist
 	// OnCrowded, unless nil, is called once per space, when it issues a number past CrowdedShare.
@@ -153,7 +155,7 @@ func callStore(ctx context.Context, call func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	err := call(ctx)
-	for _, answer := range []error{nil, ErrUnknownSpace, ErrExhausted, ErrUnknownCode, ErrExpired, ErrRevoked} {
+	for _, answer := range []error{nil, ErrUnknownSpace, ErrExhausted, ErrUnknownCode, ErrExpired, ErrRevoked, ErrRedeemed, ErrNameTaken} {
 		if errors.Is(err, answer) {
 			return err
 		}

@@ -216,3 +216,61 @@ func TestDiscardDropsLeftoverNumbers(t *testing.T) {
 	_, err = space.AppendCodes(t.Context(), nil, 1)
 	wantErr(t, err, shortcode.ErrExhausted)
 }
+
+func TestABatchTakesTheLastNewCodesBeforeItReusesAndNoBlockedOne(t *testing.T) {
+	store, ctx := storeWith(t, shortcode.KindStored, 0), t.Context()
+	space := openSpace(t, store, shortcode.Config{Vault: store})
+	// The space has ten codes that have ended, and five numbers left.
+	var ended, fresh []string
+	for number := int64(0); len(ended) < 10; number++ {
+		if code, blocked := space.Spell(number); !blocked {
+			check(t, errors.Join(store.PutCodes(ctx, "s", []int64{number}, nil, 0), store.RevokeCode(ctx, "s", number)))
+			ended = append(ended, code)
+		}
+	}
+	check(t, segment.Advance(ctx, store, shortcode.CounterPrefix+"s", 32768-5))
+	blocklist, err := shortcode.NewBlocklist(ended[0])
+	check(t, err)
+	space = openSpace(t, store, shortcode.Config{Vault: store, Blocklist: blocklist})
+	for number := int64(32768 - 5); number < 32768; number++ {
+		if code, blocked := space.Spell(number); !blocked {
+			fresh = append(fresh, code)
+		}
+	}
+
+	_, err = space.AppendStoredCodes(ctx, nil, 16, []byte("v"), 0)
+	wantErr(t, err, shortcode.ErrExhausted)
+	batch, err := space.AppendStoredCodes(ctx, nil, 8, []byte("v"), 0)
+	check(t, err)
+	if !strings.HasPrefix(string(batch), strings.Join(fresh, "")) || len(batch) != 8*3 {
+		t.Errorf("the batch is %s, and the new codes were %v", batch, fresh)
+	}
+	for code := range slices.Chunk(batch, 3) {
+		if value, err := space.Value(ctx, string(code)); err != nil || string(value) != "v" || string(code) == ended[0] {
+			t.Errorf("%s has %q, %v; %s is blocked", code, value, err, ended[0])
+		}
+	}
+	_, err = space.Resolve(ctx, ended[0])
+	wantErr(t, err, shortcode.ErrRevoked)
+}
+
+func TestTheCheckCoversThePrefixOnlyWhereItIsAskedTo(t *testing.T) {
+	codecOf := func(prefix string, covered bool) *shortcode.Codec {
+		codec, err := shortcode.NewCodec(shortcode.Format{Scheme: shortcode.SchemeT3, Length: 3, Check: true, Prefix: prefix, CheckPrefix: covered})
+		check(t, err)
+		return codec
+	}
+	for _, pair := range [][2]string{{"a", "b"}, {"v1", "v2"}, {"cus_", "usc_"}, {"ab", "ba"}} {
+		for number := range int64(200) {
+			for _, covered := range []bool{true, false} {
+				code, _ := codecOf(pair[0], covered).Encode(number)
+				if _, err := codecOf(pair[1], covered).Decode(pair[1] + code[len(pair[0]):]); (err != nil) != covered {
+					t.Fatalf("%s with the prefix %s gave %v", code, pair[1], err)
+				}
+			}
+		}
+	}
+	if code, _ := codecOf("cus_", true).Encode(41); code != "cus_h3uz" { // issued codes depend on this
+		t.Errorf("got %s", code)
+	}
+}

@@ -31,8 +31,9 @@ const (
 	// CrowdedShare is the usage from which a space should get a successor.
 	CrowdedShare = 0.7
 
-	spaceFormat = 1
-	firstStep   = 16
+	// newestFormat has _ in prefixes, and checks that cover them. Any other space keeps format 1.
+	newestFormat = 2
+	firstStep    = 16
 )
 
 // Catalog stores spaces beside their counters. Its methods are safe for concurrent use and return
@@ -83,20 +84,29 @@ func (s Space) end() int64 { return min(s.Format.MaxNumber(), math.MaxInt64-1) +
 
 // definition is a Space as it is stored.
 type definition struct {
-	Format     int    `json:"format"`
-	Kind       Kind   `json:"kind"`
-	Scheme     Scheme `json:"scheme"`
-	Alphabet   string `json:"alphabet"`
-	Length     int    `json:"length"`
-	Check      bool   `json:"check"`
-	Prefix     string `json:"prefix"`
-	CooldownMs int64  `json:"cooldownMs"`
-	Key        string `json:"key"`
+	Format      int    `json:"format"`
+	Kind        Kind   `json:"kind"`
+	Scheme      Scheme `json:"scheme"`
+	Alphabet    string `json:"alphabet"`
+	Length      int    `json:"length"`
+	Check       bool   `json:"check"`
+	Prefix      string `json:"prefix"`
+	CooldownMs  int64  `json:"cooldownMs"`
+	Key         string `json:"key"`
+	CheckPrefix bool   `json:"checkPrefix,omitempty"`
+}
+
+// storedAs returns the oldest format of a definition that can hold it.
+func (f Format) storedAs() int {
+	if f.CheckPrefix || strings.Contains(f.Prefix, "_") {
+		return newestFormat
+	}
+	return 1
 }
 
 func (s Space) encode() []byte {
 	f := s.Format
-	d := definition{spaceFormat, s.Kind, f.Scheme, Alphabet, f.Length, f.Check, f.Prefix, s.Cooldown.Milliseconds(), ""}
+	d := definition{f.storedAs(), s.Kind, f.Scheme, Alphabet, f.Length, f.Check, f.Prefix, s.Cooldown.Milliseconds(), "", f.CheckPrefix}
 	if f.Key.bytes != nil {
 		d.Key = hex.EncodeToString(f.Key.bytes[:])
 	}
@@ -108,14 +118,14 @@ func (s Space) encode() []byte {
 func parseSpace(name string, data []byte) (Space, error) {
 	var d definition
 	err := json.Unmarshal(data, &d)
-	if d.Format > spaceFormat {
-		return Space{}, fmt.Errorf("code space %s has format %d and this firn knows %d; upgrade firn", name, d.Format, spaceFormat)
+	if d.Format > newestFormat {
+		return Space{}, fmt.Errorf("code space %s has format %d and this firn knows %d; upgrade firn", name, d.Format, newestFormat)
 	}
-	s := Space{name, d.Kind, Format{d.Scheme, d.Length, d.Check, d.Prefix, Key{}}, time.Duration(d.CooldownMs) * time.Millisecond}
+	s := Space{name, d.Kind, Format{d.Scheme, d.Length, d.Check, d.Prefix, Key{}, d.CheckPrefix}, time.Duration(d.CooldownMs) * time.Millisecond}
 	if key, err := hex.DecodeString(d.Key); err == nil && len(key) == keyBytes {
 		s.Format.Key = KeyOf([keyBytes]byte(key))
 	}
-	if err != nil || d.Format != spaceFormat || d.Alphabet != Alphabet || s.Validate() != nil {
+	if err != nil || d.Format != s.Format.storedAs() || d.Alphabet != Alphabet || s.Validate() != nil {
 		return Space{}, fmt.Errorf("the stored definition of code space %s is damaged; restore it from a backup", name)
 	}
 	return s, nil

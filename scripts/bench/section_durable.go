@@ -34,6 +34,9 @@ function request() n = n + 1 return wrk.format("PUT", wrk.path .. "-" .. n .. "?
 	inTurn      = `local names, n = {"%s"}, 0
 function request() n = n %% #names + 1 return wrk.format("GET", wrk.path .. "/" .. names[n]) end`
 
+	redeemEach = `local codes, width, n = %q, %d, 0
+function request() n = n + 1 return wrk.format("POST", wrk.path .. codes:sub((n - 1) * width + 1, n * width) .. "/redeem?by=order-" .. n) end`
+
 	upsertTable = "CREATE TABLE claims (name BIGINT PRIMARY KEY, token TEXT NOT NULL, expires_ms BIGINT NOT NULL)"
 	upsert      = "\\set n random(1, 1000000000000)\nINSERT INTO claims VALUES (:n, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', :n) ON CONFLICT DO NOTHING;\n"
 )
@@ -42,6 +45,7 @@ function request() n = n %% #names + 1 return wrk.format("GET", wrk.path .. "/" 
 type durableNode struct {
 	*server
 	codes, tags []string
+	coupons     *client.CodeSpace
 }
 
 // measureDurable compares what waits for the store with the last release, on stores that flush each commit.
@@ -94,6 +98,9 @@ func measureDurable(ctx context.Context, r *rig, out *report) error {
 			}
 			out.ratio(label+", "+row.what+"/s", outcomes[0].perSecond, "the release", outcomes[1].perSecond, row.target)
 		}
+		if err := r.measureRedeeming(ctx, out, label, today, claim(today, usualConnections)); err != nil {
+			return err
+		}
 		if label != "PostgreSQL" {
 			return nil
 		}
@@ -108,7 +115,7 @@ func measureDurable(ctx context.Context, r *rig, out *report) error {
 
 func (r *rig) startDurable(ctx context.Context, program, url string) (n durableNode, err error) {
 	store := []string{"--db", url}
-	if err := r.createSpace(ctx, store, "links", shortcode.KindStored); err != nil {
+	if err := errors.Join(r.createSpace(ctx, store, "links", shortcode.KindStored), r.createSpace(ctx, store, "coupons", shortcode.KindIssued)); err != nil {
 		return n, err
 	}
 	stores, err := cluster.Open(cluster.Config{Database: url})
@@ -131,12 +138,33 @@ func (r *rig) startDurable(ctx context.Context, program, url string) (n durableN
 	if err != nil {
 		return n, err
 	}
-	defer firn.Close()
+	n.coupons = firn.Codes("coupons")
 	n.codes, err = firn.Codes("links").IssueStored(ctx, batchCount, storedValue, 0)
 	for i := 0; i < strictTags && err == nil; i++ { // a tag's first use is not what is measured
 		_, err = firn.Counter(n.tags[i]).Next(ctx)
 	}
 	return n, err
+}
+
+// measureRedeeming gives each round new coupons. Were they too few, a request would get 400 and fail the round.
+func (r *rig) measureRedeeming(ctx context.Context, out *report, label string, n durableNode, claims trial) error {
+	const couponsPerSecond = 100_000
+	redeem := func() (sample, error) {
+		var coupons []byte
+		for range r.seconds {
+			more, err := n.coupons.Issue(ctx, couponsPerSecond)
+			if err != nil {
+				return sample{}, err
+			}
+			coupons = append(coupons, strings.Join(more, "")...)
+		}
+		return r.wrkScripted(ctx, n.url("/codes/coupons/"), usualConnections, fmt.Sprintf(redeemEach, coupons, codeLength))()
+	}
+	outcomes, err := interleave(ctx, min(r.rounds, durableRounds), redeem, claims)
+	if err == nil {
+		out.ratio(label+", redemptions/s", outcomes[0].perSecond, "claims", outcomes[1].perSecond, atLeast(1))
+	}
+	return err
 }
 
 // finishes first claims keys for four times as long. Were they too few, a finish would get 409 and fail the round.

@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { Caller } from "./caller";
 import { Cluster } from "./cluster";
+import { Codes } from "./codes";
 import { Numbers } from "./numbers";
 import { Prefetcher } from "./prefetch";
 import * as routes from "./routes";
@@ -99,7 +100,12 @@ export class Client {
 
   /** Returns the business numbers of a tag. */
   numbers(tag: string): Numbers {
-    return new Numbers(this.#caller(tag), tag);
+    return new Numbers(this.#caller("tag", tag), tag);
+  }
+
+  /** Returns a space of short codes. */
+  codes(space: string): Codes {
+    return new Codes(this.#caller("space", space), space);
   }
 
   /** Drops held values and connections, also those of the counters. Calls then reject with a FirnError. */
@@ -110,11 +116,12 @@ export class Client {
   }
 
   /** Returns the one caller for a name, which remembers the nodes that failed it. */
-  #caller(name: string): Caller {
-    routes.checkTag(name);
+  #caller(noun: string, name: string): Caller {
+    routes.checkName(noun, name);
+    const key = `${noun} ${name}`;
     const caller =
-      this.#callers.get(name) ?? new Caller(new Cluster(this.#transports, { needsStores: true }), this.#timeoutMs);
-    this.#callers.set(name, caller);
+      this.#callers.get(key) ?? new Caller(new Cluster(this.#transports, { needsStores: true }), this.#timeoutMs);
+    this.#callers.set(key, caller);
     return caller;
   }
 
@@ -123,7 +130,7 @@ export class Client {
     const key = `${hold} ${tag}`;
     let source = this.#counters.get(key);
     if (!source) {
-      routes.checkTag(tag);
+      routes.checkName("tag", tag);
       const cluster = new Cluster(this.#transports, { needsStores: true });
       const fetchRange = async (deadline: number) => ({
         values: await cluster.call(routes.counterRange(tag), deadline),

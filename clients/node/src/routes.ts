@@ -21,6 +21,19 @@ export interface Values {
   at(index: number): bigint | undefined;
 }
 
+/** What a short code stands for. */
+export interface Code {
+  /** The code as it was issued. */
+  text: string;
+  /** Undefined for a chosen name. */
+  number: bigint | undefined;
+  /** Undefined unless the space is stored. */
+  value: string | undefined;
+  /** Undefined until the code is redeemed. `by` says for what. */
+  redeemedAt: Date | undefined;
+  by: string | undefined;
+}
+
 export function ids(count: number): Route<BigInt64Array> {
   return values("/ids", count);
 }
@@ -42,14 +55,23 @@ export function counterRange(tag: string): Route<Values> {
   return { request: { target: `/range/${tag}` }, parse: parseRange };
 }
 
+export function resolve(space: string, code: string): Route<Code> {
+  return { request: { target: codePath(space, code) }, parse: parseCode };
+}
+
+export function redeem(space: string, code: string, by: string): Route<Code> {
+  const target = `${codePath(space, code)}/redeem?by=${escape("by", by)}`;
+  return { request: { method: "POST", target }, parse: parseCode };
+}
+
 export function ready({ stores }: { stores: boolean }): Route<void> {
   return { request: { target: stores ? "/readyz?stores" : "/readyz" }, parse: parseReady };
 }
 
-/** Refuses what cannot be a tag. What passes needs no escaping in a path. */
-export function checkTag(tag: string): void {
-  if (typeof tag !== "string" || !/^\w[\w.:-]{0,127}$/.test(tag)) {
-    throw new RangeError(`tag "${tag}": want 1 to 128 letters, digits and _ . : -, not starting with . : or -`);
+/** Refuses what cannot be a tag or a code space. What passes needs no escaping in a path. */
+export function checkName(noun: string, name: string): void {
+  if (typeof name !== "string" || !/^\w[\w.:-]{0,127}$/.test(name)) {
+    throw new RangeError(`${noun} "${name}": want 1 to 128 letters, digits and _ . : -, not starting with . : or -`);
   }
 }
 
@@ -69,6 +91,11 @@ function escape(name: string, text: string): string {
     throw new TypeError(`${name}: want a string`);
   }
   return encodeURIComponent(text);
+}
+
+/** No code has a dot or a slash. They are escaped twice, since a proxy would take them for steps in the path. */
+function codePath(space: string, code: string): string {
+  return `/codes/${space}/${escape("code", code).replaceAll(".", "%2E").replace(/%(2E|2F|5C)/g, "%25$1")}`;
 }
 
 function checkCount(count: number, greatest: number): void {
@@ -127,6 +154,18 @@ function parseRange(body: string): Values {
     }
   }
   throw new Error("the answer is not a range");
+}
+
+function parseCode(body: string): Code {
+  const fields = parseObject(body);
+  const [text, number, value, at, by] = ["code", "number", "value", "redeemedAt", "by"].map((name) => {
+    const field = fields[name];
+    return typeof field === "string" ? field : undefined;
+  });
+  if (!text) {
+    throw new Error("the answer is not a code");
+  }
+  return { text, number: number ? BigInt(number) : undefined, value, redeemedAt: at ? new Date(at) : undefined, by };
 }
 
 function parseReady(body: string): void {

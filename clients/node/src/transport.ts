@@ -8,6 +8,8 @@ const SMALL_ANSWER_BYTES = 64 * 1024; // always allowed, so that an error fits
 
 export interface Request {
   target: string;
+  /** GET by default. */
+  method?: "POST";
   /** The greatest size of the answer, if it may be large. */
   answerBytes?: number;
 }
@@ -46,10 +48,11 @@ export class Transport {
   }
 
   async send(request: Request, limit: TimeLimit): Promise<Answer> {
-    const options = { path: this.#prefix + request.target, headers: this.#headers, agent: this.#agent };
+    const { target, method } = request;
+    const options = { method, path: this.#prefix + target, headers: this.#headers, agent: this.#agent };
     // This ends, since each further turn has used up one idle connection.
     for (;;) {
-      const outgoing = this.#protocol.get(this.origin, options);
+      const outgoing = this.#protocol.request(this.origin, options).end();
       try {
         return await receive(outgoing, Math.max(request.answerBytes ?? 0, SMALL_ANSWER_BYTES), limit);
       } catch (error) {

@@ -60,6 +60,18 @@ func (w *Watch) UpdateBook(ctx context.Context, books base.Books, name string, n
 	}, true)
 }
 
+// Witness notes where a counter stands, as if this holder had reserved that far, and returns that.
+func (w *Watch) Witness(ctx context.Context, name string) (next int64, err error) {
+	store := func(ctx context.Context, update func(segment.Tag) (int64, error)) error {
+		return w.Counters.UpdateTag(ctx, name, update)
+	}
+	err = w.reserve(ctx, name, store, func(tag segment.Tag) (int64, error) {
+		next = tag.Next
+		return next, nil
+	}, true)
+	return next, err
+}
+
 // UpdateTag is [segment.Source.UpdateTag] for a holder: a reservation waits for a permit, and is in
 // the note before it returns. Behind a fence a tag can still be read.
 func (w *Watch) UpdateTag(ctx context.Context, name string, update func(segment.Tag) (int64, error)) error {

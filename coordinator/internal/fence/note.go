@@ -184,7 +184,7 @@ func (n *notes) forgetMark(name string) {
 	}
 }
 
-func (n *notes) addFact(f fact) {
+func (n *notes) addFact(f fact, sync bool) {
 	if !f.Evictable {
 		i := slices.IndexFunc(n.Facts, func(known fact) bool { return known.Key == f.Key })
 		if i >= 0 && bytes.Equal(n.Facts[i].Data, f.Data) {
@@ -193,7 +193,7 @@ func (n *notes) addFact(f fact) {
 			n.Facts, n.rewrite = slices.Delete(n.Facts, i, i+1), true
 		}
 	}
-	n.add(note{Facts: []fact{f}}, true)
+	n.add(note{Facts: []fact{f}}, sync)
 	if n.evictableBytes += evictableBytes([]fact{f}); n.evictableBytes > maxEvictableBytes {
 		n.Facts = slices.DeleteFunc(n.Facts, func(old fact) bool {
 			drop := old.Evictable && n.evictableBytes > maxEvictableBytes*3/4

@@ -113,9 +113,9 @@ func TestATornNoteIsUnsureAndADamagedOneSignsForNobody(t *testing.T) {
 
 func TestEvictableFactsAreBounded(t *testing.T) {
 	var n notes
-	n.addFact(fact{Key: "space/s", Data: []byte("kept")})
+	n.addFact(fact{Key: "space/s", Data: []byte("kept")}, true)
 	for range 1000 {
-		n.addFact(fact{Key: "reuse/s", Data: make([]byte, 8000), Evictable: true})
+		n.addFact(fact{Key: "reuse/s", Data: make([]byte, 8000), Evictable: true}, true)
 	}
 	if size := evictableBytes(n.Facts); size > maxEvictableBytes || size < maxEvictableBytes/2 || n.Facts[0].Key != "space/s" {
 		t.Errorf("%d bytes are kept, and the first fact is %s", size, n.Facts[0].Key)

@@ -229,16 +229,29 @@ func (w *Watch) LastFenceMs() int64 { return w.State().lastFenceMs() }
 // Remember notes a fact about the store that no counter shows, such as a code space's definition,
 // for Settings.Restore to put back after a loss. It replaces an earlier fact of that key.
 func (w *Watch) Remember(key string, data []byte) error {
-	w.locked(func() { w.notes.addFact(fact{Key: key, Data: data, CheckIn: max(w.attempts, w.notes.CheckIn)}) })
+	w.locked(func() { w.notes.addFact(fact{Key: key, Data: data, CheckIn: max(w.attempts, w.notes.CheckIn)}, true) })
 	return w.flushNote()
 }
 
 // DoAndRemember is Do for a grant that is a fact, which write returns. The oldest of such facts are
 // forgotten once they take up too much room.
 func (w *Watch) DoAndRemember(ctx context.Context, key string, write func(context.Context) ([]byte, error)) error {
+	return w.doAndNote(ctx, key, write, true)
+}
+
+// DoAndJot is DoAndRemember without the wait for the disk, so the fact outlasts a crash but not a power cut.
+func (w *Watch) DoAndJot(ctx context.Context, key string, write func(context.Context) ([]byte, error)) error {
+	return w.doAndNote(ctx, key, write, false)
+}
+
+func (w *Watch) doAndNote(ctx context.Context, key string, write func(context.Context) ([]byte, error), sync bool) error {
 	var data []byte
 	return w.do(ctx, NeedGrant, func(ctx context.Context) (err error) {
 		data, err = write(ctx)
 		return err
-	}, func(n *notes) { n.addFact(fact{Key: key, Data: data, CheckIn: w.attempts, Evictable: true}) })
+	}, func(n *notes) {
+		if len(data) > 0 {
+			n.addFact(fact{Key: key, Data: data, CheckIn: w.attempts, Evictable: true}, sync)
+		}
+	})
 }

@@ -53,6 +53,8 @@ func TestWhenTheStoreForgets(t *testing.T) {
 		{"LostNumbersOnPostgreSQL", on(postgres, testLostNumbers)},
 		{"LostNumbersOnMySQL", on(mySQL, testLostNumbers)},
 		{"LostNumbersOnRedis", on(redis, testLostNumbers)},
+		{"LostCouponsOnPostgreSQL", on(postgres, testLostCoupons)},
+		{"LostCouponsOnRedis", on(redis, testLostCoupons)},
 		{"LostHeartbeats", testLostHeartbeats},
 		{"WorkerFoundTaken", testWorkerFoundTaken},
 		{"WitnessGone", testWitnessGone},

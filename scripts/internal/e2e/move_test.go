@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -26,7 +28,7 @@ func TestMoves(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *storetest.Database, *storetest.Database){
 		"KilledMidway": testMoveKilledMidway, "ManualOnImporting": testManualOnImporting,
 		"EmbeddedStoreLeftBehind": testEmbeddedStoreLeftBehind, "BesideTheLastRelease": testMoveBesideTheLastRelease,
-		"Numbers": testNumbersAreMovedAndImported,
+		"Numbers": testNumbersAreMovedAndImported, "Coupons": testCouponsAreMovedAndImported,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, postgres, cache) })
 	}
@@ -172,21 +174,33 @@ func testMoveBesideTheLastRelease(t *testing.T, postgres, cache *storetest.Datab
 	wantUnique(t, old, successor)
 }
 
-func TestAMillionCodesMoveInLittleMemory(t *testing.T) {
+func needMillion(t *testing.T) {
 	if os.Getenv("FIRN_TEST_MILLION") != "1" || runtime.GOOS != "linux" {
 		t.Skip("it takes minutes; set FIRN_TEST_MILLION=1, on Linux")
 	}
-	const mostMB = 200
+}
+
+// runWithin logs a command's peak memory and time, and returns all that it printed.
+func runWithin(t *testing.T, mostMB int64, name string, command *exec.Cmd) string {
+	// Linux counts this process's memory at the start towards the command's peak, so that is reset.
+	debug.FreeOSMemory()
+	must(t, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
+	began := time.Now()
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%.1000s", name, err, output)
+	}
+	peakMB := command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss * 1024 / 1e6
+	if t.Logf("%s: %d MB, %s", name, peakMB, time.Since(began).Round(time.Second)); peakMB > mostMB {
+		t.Errorf("%s took over %d MB", name, mostMB)
+	}
+	return string(output)
+}
+
+func TestAMillionCodesMoveInLittleMemory(t *testing.T) {
+	needMillion(t)
 	measure := func(name string, args ...string) {
-		command, began := binary(t).Command(append([]string{"store"}, args...)...), time.Now()
-		output, err := command.CombinedOutput()
-		if err != nil || lacks(string(output), "1,000,000 stored codes") != nil {
-			t.Fatalf("%s: %v\n%s", name, err, output)
-		}
-		peakMB := command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss * 1024 / 1e6
-		if t.Logf("%s: %d MB, %s", name, peakMB, time.Since(began).Round(time.Second)); peakMB > mostMB {
-			t.Errorf("%s took over %d MB", name, mostMB)
-		}
+		must(t, lacks(runWithin(t, 200, name, binary(t).Command(append([]string{"store"}, args...)...)), "1,000,000 stored codes"))
 	}
 	postgres, dir := storetest.NewPostgres(t), t.TempDir()
 	stores := []string{postgres.NewURL(t), storetest.NewRedis(t).NewURL(t), storetest.NewMySQL(t).NewURL(t), "sqlite://" + dir + "/moved.db"}

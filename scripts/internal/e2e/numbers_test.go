@@ -325,7 +325,7 @@ func testNumbersAreMovedAndImported(t *testing.T, postgres, cache *storetest.Dat
 
 	restored := []string{"--db", "sqlite://" + filepath.Join(t.TempDir(), "restored.db")}
 	succeed(t, slices.Concat([]string{"store", "import", backup}, restored)...)
-	succeed(t, slices.Concat([]string{"store", "recover", "--yes", "--gap", "100"}, restored)...)
+	succeed(t, slices.Concat([]string{"store", "recover", "--yes", "--gap", "100", "--failover-grace", "1s"}, restored)...)
 	n = newNode(t, "c", restored...)
 	must(t, n.Start(bounded(t)))
 	serve()

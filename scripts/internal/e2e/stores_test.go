@@ -67,6 +67,11 @@ func testTrio(t *testing.T, store ...string) {
 	if c.hasDatabase() {
 		t.Run("KeysAreExact", c.testKeysAreExact)
 		t.Run("Gapless", c.testGapless)
+		t.Run("OneRedeemer", c.testOneRedeemer)
+		t.Run("Campaign", c.testCampaign)
+		t.Run("ChosenNames", c.testChosenNames)
+		t.Run("UsedCodesAreNotReused", c.testUsedCodesAreNotReused)
+		t.Run("InterruptedIssue", c.testInterruptedIssue)
 		t.Run("StoredCodes", c.testStoredCodes)
 		t.Run("Cooldown", c.testCooldown)
 		t.Run("OneWinner", c.testOneWinner)

@@ -44,17 +44,17 @@ func DefaultLimits(connections int) Limits {
 	return Limits{Batches: 1024, LargeBatches: 128, StoreWaits: max(connections/4, 1), CodeBytes: 32 << 20, KeyedBytes: 16 << 20}
 }
 
-// Config is what the routes answer from. Counters, Serials, Codes, Keys and Misses may be nil.
+// Config is what the routes answer from. Counters, Serials, Codes, Keys and the rates may be nil.
 type Config struct {
 	IDs      IDSource
 	Counters *segment.Allocator
 	Serials  serial.Issuer
 	Codes    *shortcode.Service
 	Keys     *once.Keeper
-	// Misses is the rate of failed code look-ups, and Caller says whose they are.
-	Misses *admit.Rate
-	Caller func(*fasthttp.RequestCtx) admit.Caller
-	Limits Limits
+	// These are the rates of failed code look-ups for addresses and for tokens. Caller says whose they are.
+	Misses, TokenMisses *admit.Rate
+	Caller              func(*fasthttp.RequestCtx) admit.Caller
+	Limits              Limits
 }
 
 // API is the families of routes.
@@ -77,7 +77,7 @@ func New(c Config) *API {
 		Leases:   &Leases{lender: lender, waits: waitsIn(admit.NewPool(c.Limits.StoreWaits/4 + 1))},
 		IDs:      &IDs{Source: c.IDs, batches: batches()},
 		Counters: &Counters{Allocator: c.Counters, Serials: c.Serials, batches: batches(), waits: waitsIn(counterWaits), lookUps: admit.NewPool(c.Limits.StoreWaits*3/4 + 1)},
-		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: waitsIn(databaseWaits), misses: c.Misses, caller: c.Caller},
+		Codes:    &Codes{Service: c.Codes, batches: batches(), memory: admit.NewPool(c.Limits.CodeBytes), waits: waitsIn(databaseWaits), misses: c.Misses, tokenMisses: c.TokenMisses, caller: c.Caller},
 		Keys:     &Keys{Keeper: c.Keys, memory: admit.NewPool(c.Limits.KeyedBytes), waits: waitsIn(databaseWaits)},
 	}
 }

@@ -2,8 +2,10 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/valyala/fasthttp"
@@ -17,8 +19,10 @@ import (
 )
 
 const (
-	codesPrefix = "/codes/"
-	encodeInfix = "encode/"
+	codesPrefix  = "/codes/"
+	encodeInfix  = "encode/"
+	redeemSuffix = "/redeem"
+	maxEncoded   = 1000
 )
 
 var (
@@ -35,26 +39,37 @@ type Codes struct {
 	// Issued counts the codes of all spaces.
 	Issued atomic.Int64
 
-	batches reply.Batches
-	memory  *admit.Pool // for large batches; the pools of batches bound the others
-	waits   storeWaits
-	misses  *admit.Rate // nil without a limit
-	caller  func(*fasthttp.RequestCtx) admit.Caller
+	batches             reply.Batches
+	memory              *admit.Pool // for large batches; the pools of batches bound the others
+	waits               storeWaits
+	misses, tokenMisses *admit.Rate // nil without a limit
+	caller              func(*fasthttp.RequestCtx) admit.Caller
 }
 
 func (s *Codes) routes(keys *Keys) []route.Route {
 	var (
 		write    = route.Access{AnyOf: auth.CodesWrite, Name: route.FirstAsName(codesPrefix)}
-		oneCode  = route.Access{AnyOf: auth.CodesRead, ToDelete: auth.CodesWrite, Name: route.FirstAsName(codesPrefix)}
+		oneCode  = route.Access{AnyOf: auth.CodesRead, ToChange: auth.CodesWrite, Name: route.FirstAsName(codesPrefix)}
 		isEncode = func(rest []byte) bool {
 			_, afterSpace, _ := bytes.Cut(rest, []byte("/"))
 			return bytes.HasPrefix(afterSpace, []byte(encodeInfix))
+		}
+		isRedeem = func(rest []byte) bool {
+			return bytes.Count(rest, []byte("/")) == 2 && bytes.HasSuffix(rest, []byte(redeemSuffix))
+		}
+		choose = keys.idempotent(s.serveChoose)
+		onCode = func(ctx *fasthttp.RequestCtx) error {
+			if ctx.IsPut() {
+				return choose(ctx)
+			}
+			return s.serveCode(ctx)
 		}
 	)
 	return []route.Route{
 		{Pattern: codesPrefix + "{space}", Match: isOneSegment, Methods: []string{fasthttp.MethodPost}, Access: write, Handle: keys.idempotent(s.serveIssue)},
 		{Pattern: codesPrefix + "{space}/" + encodeInfix + "{number}", Match: isEncode, Methods: route.Read, Access: write, Handle: s.serveEncode},
-		{Pattern: codesPrefix + "{space}/{code}", Methods: append(route.Read, fasthttp.MethodDelete), Access: oneCode, Handle: s.serveCode},
+		{Pattern: codesPrefix + "{space}/{code}" + redeemSuffix, Match: isRedeem, Methods: []string{fasthttp.MethodPost}, Access: write, Handle: s.serveRedeem},
+		{Pattern: codesPrefix + "{space}/{code}", Methods: append(route.Read, fasthttp.MethodDelete, fasthttp.MethodPut), Access: oneCode, Handle: onCode},
 		{Pattern: redirectPrefix + "{space}/{code}", Methods: route.Read, Access: route.Access{Open: true}, Handle: s.serveRedirect},
 	}
 }
@@ -156,8 +171,13 @@ func (v *codeValues) AppendNext(dst []byte, count int, separator string) []byte 
 	return dst
 }
 
+// serveEncode takes one number, or several with commas between them.
 func (s *Codes) serveEncode(ctx *fasthttp.RequestCtx) error {
-	shape, err := route.Negotiate(ctx, jsonCode)
+	asJSON := jsonCode
+	if strings.Contains(route.Rest(ctx, codesPrefix), ",") {
+		asJSON = jsonCodes
+	}
+	shape, err := route.Negotiate(ctx, asJSON)
 	if err != nil {
 		return err
 	}
@@ -165,14 +185,44 @@ func (s *Codes) serveEncode(ctx *fasthttp.RequestCtx) error {
 	if err != nil {
 		return err
 	}
-	text := rest[len(encodeInfix):]
-	number, err := strconv.ParseUint(text, 10, 63)
+	texts := strings.SplitN(rest[len(encodeInfix):], ",", maxEncoded+1)
+	if len(texts) > maxEncoded {
+		return reply.BadRequest("too many numbers: want %d at most", maxEncoded)
+	}
+	codes := make([]byte, 0, len(texts)*space.Space().Format.Width())
+	for _, text := range texts {
+		number, err := strconv.ParseUint(text, 10, 63)
+		if err != nil {
+			return reply.BadRequest("number %.40q: want 0 to %d, in digits only", text, space.Space().Format.MaxNumber())
+		}
+		code, err := space.Encode(int64(number))
+		if err != nil {
+			return err
+		}
+		codes = append(codes, code...)
+	}
+	encoded := func([]byte, int) ([]byte, error) { return codes, nil }
+	return s.batches.Send(ctx, shape, &codeValues{issue: encoded, width: len(codes) / len(texts), memory: s.memory}, len(texts))
+}
+
+// serveChoose gives a value to a name of the caller's own.
+func (s *Codes) serveChoose(ctx *fasthttp.RequestCtx) error {
+	shape, shapeErr := route.Negotiate(ctx, jsonCode)
+	ttl, ttlErr := route.Duration(ctx, "ttl", 0)
+	value, valueErr := route.TextBody(ctx)
+	if err := cmp.Or(shapeErr, ttlErr, valueErr); err != nil {
+		return err
+	}
+	space, name, err := s.open(ctx, codesPrefix)
 	if err != nil {
-		return reply.BadRequest("number %.40q: want 0 to %d, in digits only", text, space.Space().Format.MaxNumber())
+		return err
 	}
-	code, err := space.Encode(int64(number))
-	if err == nil {
-		ctx.SetBodyString(shape.Head + code + shape.Tail)
-	}
-	return err
+	return s.waits.withSlot(ctx, func(wait context.Context) error {
+		code, err := space.Choose(wait, name, value, ttl)
+		if err == nil {
+			ctx.SetStatusCode(fasthttp.StatusCreated)
+			ctx.SetBodyString(shape.Head + code.Text + shape.Tail)
+		}
+		return err
+	})
 }

@@ -24,24 +24,25 @@ const (
 	proxyLinkBytes = 3900
 )
 
-// errNotAURL says nothing of the value, since /s is open to people who may not read values.
-var errNotAURL = reply.Errorf(errcode.NotAURL,
-	"the code's value is not a link; store an absolute http or https URL with no user name, spaces or final newline")
+// withoutPunctuation drops what follows a link in a sentence, which chat programs take for part of it.
+func withoutPunctuation(typed string) string {
+	return strings.TrimRightFunc(typed, func(r rune) bool { return unicode.In(r, unicode.Punct, unicode.Symbol, unicode.Space) })
+}
 
 func (s *Codes) serveRedirect(ctx *fasthttp.RequestCtx) error {
-	return s.lookUp(ctx, redirectPrefix, func(wait context.Context, space *shortcode.OpenSpace, typed string) error {
+	return s.lookUp(ctx, redirectPrefix, withoutPunctuation, func(wait context.Context, space *shortcode.OpenSpace, typed string) error {
 		if definition := space.Space(); definition.Kind != shortcode.KindStored {
 			return reply.Errorf(errcode.WrongKind, "%s is %s, and only a stored space has links", definition.Name, definition.Kind)
 		}
-		code, err := space.Resolve(wait, typed)
+		value, err := space.Value(wait, typed)
 		if err != nil {
 			return err
 		}
-		location, ok := locationOf(string(code.Value))
+		location, ok := locationOf(string(value))
 		if !ok {
-			return errNotAURL
+			return shortcode.ErrUnknownCode // /s is open to all, who must not learn that a voucher is live
 		}
-		redirect(ctx, string(code.Value), location)
+		redirect(ctx, string(value), location)
 		return nil
 	})
 }

@@ -32,6 +32,9 @@ type spaceReport struct {
 	Capacity string         `json:"capacity"`
 	Share    float64        `json:"share"`
 	Crowded  bool           `json:"crowded"`
+	// These are left out while they are 0.
+	Batched  int64 `json:"batched,omitempty"`
+	Redeemed int64 `json:"redeemed,omitempty"`
 }
 
 // reportCodes returns nil if the node has no codes.
@@ -61,6 +64,11 @@ func (m *Monitor) reportCodes() *codesReport {
 func (m *Monitor) readSpaces(ctx context.Context) (codesReport, error) {
 	usages, err := m.API.Codes.Service.Usage(ctx)
 	report := summarise(usages)
+	for i := 0; i < len(report.Top) && err == nil; i++ {
+		var tally shortcode.Tally
+		tally, err = m.API.Codes.Service.Tally(ctx, report.Top[i].Name)
+		report.Top[i].Batched, report.Top[i].Redeemed = tally.Batched, tally.Redeemed
+	}
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case len(usages) > 0:
@@ -89,7 +97,9 @@ func summarise(usages []shortcode.Usage) codesReport {
 		}
 		if len(report.Top) < listedSpaces {
 			capacity := strconv.FormatUint(uint64(usage.Format.MaxNumber())+1, 10)
-			report.Top = append(report.Top, spaceReport{usage.Name, usage.Kind, usage.Format.Length, usage.Reserved, capacity, usage.Share(), crowded})
+			report.Top = append(report.Top, spaceReport{
+				Name: usage.Name, Kind: usage.Kind, Length: usage.Format.Length, Reserved: usage.Reserved, Capacity: capacity, Share: usage.Share(), Crowded: crowded,
+			})
 		}
 	}
 	return report

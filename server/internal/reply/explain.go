@@ -39,6 +39,8 @@ var plainErrors = []struct {
 	{shortcode.ErrExhausted, errcode.SpaceExhausted},
 	{shortcode.ErrExpired, errcode.CodeExpired},
 	{shortcode.ErrRevoked, errcode.CodeRevoked},
+	{shortcode.ErrRedeemed, errcode.CodeRedeemed},
+	{shortcode.ErrNameTaken, errcode.NameTaken},
 	{errors.ErrUnsupported, errcode.NotSupported},
 }
 

@@ -22,8 +22,8 @@ var (
 type Access struct {
 	// Open needs no token, and Unmetered is exempt from the rate limit.
 	Open, Unmetered bool
-	// AnyOf are the rights of which a token needs one. For DELETE, ToDelete replaces them if it is set.
-	AnyOf, ToDelete auth.Rights
+	// AnyOf are the rights of which a token needs one. For DELETE and PUT, ToChange replaces them if it is set.
+	AnyOf, ToChange auth.Rights
 	// Name reads the tag, space or scope that the request is about. A handler that may settle on
 	// another name must call Allow for that one.
 	Name func(*fasthttp.RequestCtx) (string, error)
@@ -117,8 +117,8 @@ func (a *Access) headerSecret(ctx *fasthttp.RequestCtx) []byte {
 
 func (a *Access) check(ctx *fasthttp.RequestCtx, token *auth.Token) error {
 	needed := a.AnyOf
-	if a.ToDelete != 0 && ctx.IsDelete() {
-		needed = a.ToDelete
+	if a.ToChange != 0 && (ctx.IsDelete() || ctx.IsPut()) {
+		needed = a.ToChange
 	}
 	if token.Has(needed) {
 		return nil

@@ -9,6 +9,7 @@ from typing import TypeVar
 from . import _routes as routes
 from ._base_client import BaseClient
 from ._caller import Caller
+from ._code import Code
 from ._fork import NeverCopied, PerProcess
 from ._source import Source
 
@@ -63,6 +64,22 @@ class AsyncNumbers(NeverCopied):
         return await _call(self._caller.get(), routes.numbers(self._tag, count, key, ref))
 
 
+class AsyncCodes(NeverCopied):
+    """A code space. Get one from AsyncClient.codes. Pass a code as the person typed it."""
+
+    def __init__(self, caller: PerProcess[Caller], space: str) -> None:
+        self._caller = caller
+        self._space = space
+
+    async def resolve(self, code: str) -> Code:
+        """Look a code up. One that is malformed, unknown, expired or revoked raises AnswerError."""
+        return await _call(self._caller.get(), routes.resolve(self._space, code))
+
+    async def redeem(self, code: str, *, by: str) -> Code:
+        """Use a code up for `by`, such as an order's ID. Any other `by` then raises AnswerError, code_redeemed."""
+        return await _call(self._caller.get(), routes.redeem(self._space, code, by))
+
+
 class AsyncClient(BaseClient):
     """Client for asyncio. It belongs to no event loop, so it can be made at import and used from any."""
 
@@ -87,7 +104,11 @@ class AsyncClient(BaseClient):
 
     def numbers(self, tag: str) -> AsyncNumbers:
         """Return the business numbers of a tag."""
-        return AsyncNumbers(self._caller(tag), tag)
+        return AsyncNumbers(self._caller("tag", tag), tag)
+
+    def codes(self, space: str) -> AsyncCodes:
+        """Return a space of short codes."""
+        return AsyncCodes(self._caller("space", space), space)
 
     async def __aenter__(self) -> "AsyncClient":
         return self

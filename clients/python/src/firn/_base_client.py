@@ -50,7 +50,7 @@ class BaseClient(NeverCopied):
         self._timeout = timeout
         self._ids = PerProcess(partial(self._make_ids, prefetch_max_age))
         self._counters: dict[tuple[str, bool], PerProcess[Source]] = {}
-        self._callers: dict[str, PerProcess[Caller]] = {}
+        self._callers: dict[tuple[str, str], PerProcess[Caller]] = {}
 
     def close(self) -> None:
         """Drop held values and connections, also those of the counters. Later calls raise FirnError."""
@@ -62,16 +62,16 @@ class BaseClient(NeverCopied):
     def _counter(self, tag: str, *, hold: bool) -> PerProcess[Source]:
         """Return the one source for a tag, so that asking for a counter again wastes no range."""
         if (tag, hold) not in self._counters:
-            routes.check_tag(tag)
+            routes.check_name("tag", tag)
             self._counters.setdefault((tag, hold), PerProcess(partial(self._make_counter, tag, hold)))
         return self._counters[tag, hold]
 
-    def _caller(self, name: str) -> PerProcess[Caller]:
+    def _caller(self, noun: str, name: str) -> PerProcess[Caller]:
         """Return the one caller for a name, which remembers the nodes that failed it."""
-        if name not in self._callers:
-            routes.check_tag(name)
-            self._callers.setdefault(name, PerProcess(self._make_caller))
-        return self._callers[name]
+        if (noun, name) not in self._callers:
+            routes.check_name(noun, name)
+            self._callers.setdefault((noun, name), PerProcess(self._make_caller))
+        return self._callers[noun, name]
 
     def _make_caller(self) -> Caller:
         return Caller(Cluster(self._transports, needs_stores=True), self._timeout)

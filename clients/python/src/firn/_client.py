@@ -3,6 +3,7 @@
 from . import _routes as routes
 from ._base_client import BaseClient
 from ._caller import Caller
+from ._code import Code
 from ._fork import NeverCopied, PerProcess
 from ._source import Source
 
@@ -41,6 +42,22 @@ class Numbers(NeverCopied):
         return self._caller.get().call(routes.numbers(self._tag, count, key, ref))
 
 
+class Codes(NeverCopied):
+    """A code space. Get one from Client.codes. Pass a code as the person typed it."""
+
+    def __init__(self, caller: PerProcess[Caller], space: str) -> None:
+        self._caller = caller
+        self._space = space
+
+    def resolve(self, code: str) -> Code:
+        """Look a code up. One that is malformed, unknown, expired or revoked raises AnswerError."""
+        return self._caller.get().call(routes.resolve(self._space, code))
+
+    def redeem(self, code: str, *, by: str) -> Code:
+        """Use a code up for `by`, such as an order's ID. Any other `by` then raises AnswerError, code_redeemed."""
+        return self._caller.get().call(routes.redeem(self._space, code, by))
+
+
 class Client(BaseClient):
     """A client of one cluster. Make one and keep it: threads may share it, and it is safe across fork."""
 
@@ -65,7 +82,11 @@ class Client(BaseClient):
 
     def numbers(self, tag: str) -> Numbers:
         """Return the business numbers of a tag."""
-        return Numbers(self._caller(tag), tag)
+        return Numbers(self._caller("tag", tag), tag)
+
+    def codes(self, space: str) -> Codes:
+        """Return a space of short codes."""
+        return Codes(self._caller("space", space), space)
 
     def __enter__(self) -> "Client":
         return self

@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
+from ._code import Code, parse_code
 from ._errors import AnswerError
 from ._transport import Answer, Request
 
@@ -47,14 +48,22 @@ def counter_range(tag: str) -> Route[range]:
     return Route(Request(f"/range/{tag}"), _parse_range)
 
 
+def resolve(space: str, code: str) -> Route[Code]:
+    return Route(Request(_code_path(space, code)), parse_code)
+
+
+def redeem(space: str, code: str, by: str) -> Route[Code]:
+    return Route(Request(f"{_code_path(space, code)}/redeem?by={quote(by, safe='')}", method="POST"), parse_code)
+
+
 def ready(*, stores: bool) -> Route[bool]:
     return Route(Request("/readyz?stores" if stores else "/readyz"), _parse_ready)
 
 
-def check_tag(tag: str) -> None:
-    """Refuse what cannot be a tag. What passes needs no escaping in a path."""
-    if not re.fullmatch("[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}", tag):
-        raise ValueError(f"tag {tag!r}: want 1 to 128 letters, digits and _ . : -, not starting with . : or -")
+def check_name(noun: str, name: str) -> None:
+    """Refuse what cannot be a tag or a code space. What passes needs no escaping in a path."""
+    if not re.fullmatch("[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}", name):
+        raise ValueError(f"{noun} {name!r}: want 1 to 128 letters, digits and _ . : -, not starting with . : or -")
 
 
 def parse_error(node: str, answer: Answer) -> AnswerError:
@@ -68,6 +77,11 @@ def parse_error(node: str, answer: Answer) -> AnswerError:
         code, message = "", "the answer is not firn's"
     retry_after = int(answer.retry_after) if re.fullmatch("[0-9]{1,9}", answer.retry_after) else 0
     return AnswerError(node, answer.status, code, message, retry_after)
+
+
+def _code_path(space: str, code: str) -> str:
+    """No code has a dot or a slash. They are escaped twice, since a proxy would take them for steps in the path."""
+    return f"/codes/{space}/" + quote(code.replace(".", "%2E").replace("/", "%2F").replace("\\", "%5C"))
 
 
 def _check_count(count: int, greatest: int) -> None:

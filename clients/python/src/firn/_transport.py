@@ -22,6 +22,7 @@ _SMALL_ANSWER_BYTES = 64 * 1024  # always allowed, so that an error fits
 class Request:
     target: str
     answer_bytes: int = 0  # the greatest size of the answer, if it may be large
+    method: str = "GET"
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class Transport:
         reusable = False
         try:
             connection.settimeout(limit.next_wait())
-            connection.sendall(f"GET {self._prefix}{request.target} HTTP/1.1\r\n{self._headers}\r\n".encode())
+            headers = self._headers + ("" if request.method == "GET" else "Content-Length: 0\r\n")
+            connection.sendall(f"{request.method} {self._prefix}{request.target} HTTP/1.1\r\n{headers}\r\n".encode())
             max_bytes = max(request.answer_bytes, _SMALL_ANSWER_BYTES)
             with http.client.HTTPResponse(cast(socket.socket, _TimedReader(connection, limit))) as response:
                 response.begin()

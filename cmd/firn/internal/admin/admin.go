@@ -61,7 +61,11 @@ func checkExists(database, fix string) error {
 func Call(ctx context.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	err := step(ctx)
+	return explain(step(ctx))
+}
+
+// explain adds the fix to an error that is the store's own.
+func explain(err error) error {
 	if isUsersOwn(err) {
 		return err
 	}
@@ -70,7 +74,10 @@ func Call(ctx context.Context, step func(context.Context) error) error {
 
 // isUsersOwn reports whether an error is about what was asked for, and not about the store.
 func isUsersOwn(err error) bool {
-	causes := []error{shortcode.ErrSpaceExists, coordinator.ErrPoolFull, errors.ErrUnsupported, serial.ErrRetired, segment.ErrExhausted}
+	causes := []error{
+		shortcode.ErrSpaceExists, shortcode.ErrUnknownSpace, shortcode.ErrInvalid, shortcode.ErrWrongKind, shortcode.ErrExhausted,
+		coordinator.ErrPoolFull, errors.ErrUnsupported, serial.ErrRetired, segment.ErrExhausted,
+	}
 	return isAboutTag(err) || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 

@@ -22,7 +22,7 @@ func Export(ctx context.Context, stores *cluster.Stores, path string) error {
 	var copied cluster.CopyReport
 	bar := cli.NewProgressBar()
 	err := writeAtomically(ctx, path, func(ctx context.Context, out io.Writer) (err error) {
-		copied, err = stores.Export(ctx, out, cluster.CopyConfig{OnProgress: progressOn(bar)})
+		copied, err = stores.Export(ctx, out, cluster.CopyConfig{OnProgress: progressOn(bar, "codes and keys")})
 		return err
 	})
 	if bar.Erase(); err != nil {
@@ -42,7 +42,7 @@ func Import(c *cli.Context, path string) error {
 
 func importFile(c *cli.Context, file *os.File) error {
 	bar := cli.NewProgressBar()
-	config := cluster.CopyConfig{OnProgress: progressOn(bar)}
+	config := cluster.CopyConfig{OnProgress: progressOn(bar, "codes and keys")}
 	// The export is checked first, since opening the stores creates an embedded one.
 	backup, err := cluster.ReadBackup(file, config)
 	if bar.Erase(); err != nil {
@@ -73,7 +73,7 @@ func Move(ctx context.Context, from *cluster.Stores, to cluster.Config, grace ti
 	}
 	defer target.Close()
 	bar := cli.NewProgressBar()
-	copied, err := from.Move(ctx, target, cluster.CopyConfig{Grace: grace, OnProgress: progressOn(bar)})
+	copied, err := from.Move(ctx, target, cluster.CopyConfig{Grace: grace, OnProgress: progressOn(bar, "codes and keys")})
 	switch bar.Erase(); {
 	case err != nil:
 		return err
@@ -91,14 +91,14 @@ func Move(ctx context.Context, from *cluster.Stores, to cluster.Config, grace ti
 	return nil
 }
 
-func progressOn(bar *cli.ProgressBar) func(step string, done, total int64) {
+func progressOn(bar *cli.ProgressBar, things string) func(step string, done, total int64) {
 	return func(step string, done, total int64) {
 		switch {
 		case done == 0:
 			bar.Erase() // Show would skip the new step if it has just drawn the last one
 			bar.Show(step, -1)
 		case total == 0:
-			bar.Show(fmt.Sprintf("%s: %s codes and keys", step, humanize.Comma(done)), -1)
+			bar.Show(fmt.Sprintf("%s: %s %s", step, humanize.Comma(done), things), -1)
 		default:
 			bar.Show(step, float64(done)/float64(total))
 		}
@@ -109,7 +109,7 @@ func describeCopy(r cluster.CopyReport) string {
 	text := fmt.Sprintf("%s, %s, %s, %s and %s", cli.Counted(r.Workers, "worker"), cli.Counted(r.Tags, "tag"),
 		cli.Counted(r.Spaces, "code space"), cli.Counted(r.Codes, "stored code"), cli.Counted(r.Keys, "idempotency key"))
 	if r.Entries > 0 {
-		text += ", with " + cli.Counted(r.Entries, "row") + " for keys and refs"
+		text += ", with " + cli.Counted(r.Entries, "row") + " of keyed tags, batches and redemptions"
 	}
 	return text
 }

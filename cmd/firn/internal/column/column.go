@@ -29,6 +29,8 @@ type Content struct {
 	Noun    string         // for messages: "ID"
 	Heading string         // the column or JSON key that is read if none is selected: "id"
 	Similar *regexp.Regexp // other headings that may hold the same, and so make that choice unsafe
+	// Is, unless nil, tells a value from a heading, for values that may have no digit.
+	Is func(cell string) bool
 	// EveryRow refuses a blank row between others, for a caller whose output must line up with the rows.
 	EveryRow bool
 }
@@ -113,7 +115,7 @@ func (r *reader) read(input io.Reader) error {
 		}
 		filled := slices.DeleteFunc(slices.Clone(row), isBlank)
 		isNamed := slices.ContainsFunc(filled, r.isWanted) && !slices.ContainsFunc(filled, longNumber.MatchString)
-		isData := !isNamed && slices.ContainsFunc(filled, dataLike.MatchString)
+		isData := !isNamed && (slices.ContainsFunc(filled, dataLike.MatchString) || r.Is != nil && slices.ContainsFunc(filled, r.Is))
 		isComment := strings.HasPrefix(whole, "# ") && !isNamed && !isData
 		isTable := len(filled) > 1 && !isComment || (isData || isNamed) && r.Column.isByPosition() || isNamed && len(row) > 1
 		switch {

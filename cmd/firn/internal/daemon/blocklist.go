@@ -23,6 +23,9 @@ type Blocklist struct {
 	wordCount int // of the file
 }
 
+// All returns the words, or nil for only the built-in ones.
+func (b Blocklist) All() *shortcode.Blocklist { return b.all }
+
 // LoadBlocklist reads a file with a word a line.
 func LoadBlocklist(path string) (Blocklist, error) {
 	file, err := os.Open(path)

@@ -3,9 +3,11 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/firn-id/firn/cmd/firn/internal/advice"
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
+	"github.com/firn-id/firn/coordinator/cluster"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
@@ -68,24 +70,34 @@ func tagRecord(t Tag) any {
 	}{t.Name, t.Next, t.Step, t.Delta, t.Remainder, t.Strict, t.Retired, t.Problems}
 }
 
+// Space is a code space as it is listed.
+type Space struct {
+	shortcode.Usage
+	shortcode.Tally
+}
+
 // Spaces prints the code spaces, and warns of those that are nearly full.
-func Spaces(usages []shortcode.Usage, asJSON bool) (err error) {
+func Spaces(usages []Space, asJSON bool) (err error) {
 	if asJSON {
 		err = cli.PrintJSONLines(usages, spaceRecord)
 	} else {
 		err = printSpacesTable(usages)
 	}
 	for _, usage := range usages {
-		if isCrowded(usage) {
+		if isCrowded(usage.Usage) {
 			cli.Notef("warning: code space %s %s", usage.Name, advice.CrowdedSpace)
 		}
 	}
 	return err
 }
 
-func printSpacesTable(usages []shortcode.Usage) error {
+func printSpacesTable(usages []Space) error {
 	table := cli.NewTable()
-	table.Row("SPACE", "KIND", "SCHEME", "LENGTH", "CHECK", "PREFIX", "COOLDOWN", "CAPACITY", "RESERVED", "USED")
+	heading := []any{"SPACE", "KIND", "SCHEME", "LENGTH", "CHECK", "PREFIX", "COOLDOWN", "CAPACITY", "RESERVED", "USED"}
+	if slices.ContainsFunc(usages, func(u Space) bool { return u.Batched+u.Redeemed > 0 }) {
+		heading = append(heading, "BATCHED", "REDEEMED")
+	}
+	table.Row(heading...)
 	for _, u := range usages {
 		var cooldown, reserved, used string
 		if u.Kind == shortcode.KindStored {
@@ -96,12 +108,13 @@ func printSpacesTable(usages []shortcode.Usage) error {
 			reserved, used = fmt.Sprint(u.Reserved), fmt.Sprintf("%.1f%%", math.Floor(1000*u.Share())/10)
 		}
 		f := u.Format
-		table.Row(u.Name, u.Kind, f.Scheme, f.Length, f.Check, f.Prefix, cooldown, Capacity(u.Space), reserved, used)
+		cells := []any{u.Name, u.Kind, f.Scheme, f.Length, f.Check, f.Prefix, cooldown, Capacity(u.Space), reserved, used, u.Batched, u.Redeemed}
+		table.Row(cells[:len(heading)]...)
 	}
 	return table.Flush()
 }
 
-func spaceRecord(u shortcode.Usage) any {
+func spaceRecord(u Space) any {
 	f := u.Format
 	return struct {
 		Name       string           `json:"space"`
@@ -115,7 +128,28 @@ func spaceRecord(u shortcode.Usage) any {
 		Reserved   int64            `json:"reserved,string"`
 		Share      float64          `json:"share"`
 		Crowded    bool             `json:"crowded"`
-	}{u.Name, u.Kind, f.Scheme, f.Length, f.Check, f.Prefix, u.Cooldown.Milliseconds(), Capacity(u.Space), u.Reserved, u.Share(), isCrowded(u)}
+		Batched    int64            `json:"batched,omitempty"`
+		Redeemed   int64            `json:"redeemed,omitempty"`
+	}{u.Name, u.Kind, f.Scheme, f.Length, f.Check, f.Prefix, u.Cooldown.Milliseconds(), Capacity(u.Space), u.Reserved, u.Share(), isCrowded(u.Usage), u.Batched, u.Redeemed}
+}
+
+// Batches prints those of one space.
+func Batches(batches []cluster.Batch, asJSON bool) error {
+	if asJSON {
+		return cli.PrintJSONLines(batches, func(b cluster.Batch) any {
+			return struct {
+				Name     string `json:"batch"`
+				Issued   int64  `json:"issued"`
+				Redeemed int64  `json:"redeemed"`
+			}(b)
+		})
+	}
+	table := cli.NewTable()
+	table.Row("BATCH", "ISSUED", "REDEEMED")
+	for _, b := range batches {
+		table.Row(b.Name, b.Issued, b.Redeemed)
+	}
+	return table.Flush()
 }
 
 // Capacity returns the number of codes in a space. It is unsigned because the longest spaces hold 2^63 codes.

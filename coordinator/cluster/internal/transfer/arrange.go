@@ -147,7 +147,7 @@ func checkNeedsNoDatabase(parts []part, hasRows bool) error {
 		}
 	}
 	if hasRows {
-		return fmt.Errorf("ZooKeeper cannot hold idempotency keys, and some have not expired; %s", fix)
+		return fmt.Errorf("ZooKeeper cannot hold idempotency keys that have not expired, nor batches or records of codes, and there are some; %s", fix)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/coordinator/internal/numbering"
+	"github.com/firn-id/firn/coordinator/internal/register"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
@@ -81,6 +82,9 @@ func partOf(parts []part, k kind) part {
 func ownersIn(parts []part) (of owners) {
 	for _, p := range parts {
 		of.spaces = slices.AppendSeq(of.spaces, maps.Keys(p.spaces))
+		for _, space := range slices.Sorted(maps.Keys(p.spaces)) {
+			of.books = append(of.books, book{register.RecordsTag(space), register.RecordLetters}, book{shortcode.CounterPrefix + space, register.BatchLetters})
+		}
 		for _, d := range p.definitions() {
 			if d.Keyed {
 				of.books = append(of.books, book{numbering.RootName(d.Name), numbering.Letters})

@@ -42,7 +42,7 @@ func rowsOf(database Store, of owners) rowSource {
 		if err := ownedRows(database, of)(ctx, visit); err != nil {
 			return err
 		}
-		return scan(ctx, database.Base().(base.Rows).EachKey, func(key base.Key) error { return visit(row{key: key}) })
+		return base.Scan(ctx, database.Base().(base.Rows).EachKey, func(key base.Key) error { return visit(row{key: key}) })
 	}
 }
 
@@ -54,7 +54,7 @@ func ownedRows(database Store, of owners) rowSource {
 			each := func(ctx context.Context, visit func(base.Code) error) error {
 				return database.Base().(base.Rows).EachCode(ctx, space, visit)
 			}
-			if err := scan(ctx, each, func(code base.Code) error { return visit(row{space: space, code: code}) }); err != nil {
+			if err := base.Scan(ctx, each, func(code base.Code) error { return visit(row{space: space, code: code}) }); err != nil {
 				return err
 			}
 		}
@@ -65,7 +65,7 @@ func ownedRows(database Store, of owners) rowSource {
 						return visit(row{entry: entryLine{b.tag, []byte(name), []byte(value)}})
 					})
 				}
-				if err := scan(ctx, each, visit); err != nil {
+				if err := base.Scan(ctx, each, visit); err != nil {
 					return err
 				}
 			}

@@ -2,7 +2,6 @@ package transfer
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -14,8 +13,6 @@ import (
 
 const (
 	callTimeout = 30 * time.Second
-	// scanTimeout bounds the wait for the next row. A scan may first pass over many that have expired.
-	scanTimeout = 2 * time.Minute
 )
 
 // Store is one of firn's stores.
@@ -96,23 +93,4 @@ func ask[T any](ctx context.Context, call func(context.Context) (T, error)) (T, 
 
 func listWorkers(ctx context.Context, store Store) (coordinator.Snapshot, error) {
 	return ask(ctx, func(ctx context.Context) (coordinator.Snapshot, error) { return store.List(ctx, "") })
-}
-
-var errScanStalled = errors.New("the store has sent nothing for two minutes")
-
-// scan bounds the store's silences in a listing of any length. The time that visit takes does not count.
-func scan[T any](ctx context.Context, each func(context.Context, func(T) error) error, visit func(T) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(scanTimeout, func() { cancel(errScanStalled) })
-	defer silence.Stop()
-	err := each(ctx, func(item T) error {
-		silence.Stop()
-		defer silence.Reset(scanTimeout)
-		return visit(item)
-	})
-	if err != nil && errors.Is(context.Cause(ctx), errScanStalled) {
-		return errScanStalled
-	}
-	return err
 }

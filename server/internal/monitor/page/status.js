@@ -86,12 +86,13 @@ function showCounters({ top = [], tags, failing } = {}) {
 
 function showCodes({ top = [], spaces, error } = {}) {
   show("codes-note", error ? `not read: ${error.code}` : !top.length ? "none" : listed(top.length, spaces) || "in the whole cluster");
-  fillTable("codes", ["Space", "Kind", "Used", "Capacity"], 3, top.map((space) => {
+  fillTable("codes", ["Space", "Kind", "Used", "In batches", "Redeemed", "Capacity"], 3, top.map((space) => {
     const filled = element("span");
     filled.style.width = `${100 * space.share}%`;
     const used = holding(element("td", space.crowded ? "warn" : ""), holding(element("span", "bar"), filled), `${(100 * space.share).toFixed(1)}%`);
     const capacity = Number(space.capacity);
-    return [space.name, space.kind, space.kind === "encoded" ? "–" : used, capacity < 1e15 ? compact(capacity) : capacity.toExponential(1)];
+    const counts = [space.batched, space.redeemed].map((count) => (count ? compact(count) : "–"));
+    return [space.name, space.kind, space.kind === "encoded" ? "–" : used, ...counts, capacity < 1e15 ? compact(capacity) : capacity.toExponential(1)];
   }));
 }
 

@@ -71,6 +71,11 @@ public final class Firn implements AutoCloseable {
         return new Numbers(cluster, tag);
     }
 
+    /** Returns a space of short codes. It needs no lease. */
+    public Codes codes(String space) {
+        return new Codes(cluster, space);
+    }
+
     /** Stops issuing, and releases the lease. If no node answers within the timeout, the lease is left to lapse. */
     @Override
     public synchronized void close() {

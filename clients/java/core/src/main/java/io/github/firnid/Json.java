@@ -1,6 +1,7 @@
 package io.github.firnid;
 
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * A JSON object from a node. Whatever is malformed, missing or out of range is an
@@ -42,6 +43,10 @@ final class Json {
             return value;
         }
         throw new IllegalArgumentException(name + " is not a string");
+    }
+
+    Optional<String> optionalString(String name) {
+        return members.containsKey(name) ? Optional.of(string(name)) : Optional.empty();
     }
 
     long number(String name, long least, long greatest) {

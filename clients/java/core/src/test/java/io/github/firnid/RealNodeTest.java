@@ -19,6 +19,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import javax.net.ssl.SSLContext;
 import org.junit.jupiter.api.Test;
@@ -73,6 +74,23 @@ class RealNodeTest {
             assertEquals("O01", firn.numbers("orders").next());
             assertFails("ref_reused", () -> invoices.next(key, "#1"));
             assertThrows(IllegalArgumentException.class, () -> invoices.next("租户\ud800", null));
+        }
+    }
+
+    @Test
+    void aCodeIsRedeemedOnceHoweverItIsTyped() throws Exception {
+        FirnProcess.run(folder, "code", "create", "coupons", "--kind", "stored");
+        String text = FirnProcess.run(folder, "code", "issue", "coupons", "--count", "1", "--value", "10%").strip();
+        try (FirnProcess node = new FirnProcess(folder);
+            Firn firn = Firn.builder(node.address()).timeout(PATIENCE).build()) {
+            Codes coupons = firn.codes("coupons");
+            assertEquals(Optional.empty(), coupons.resolve(text).redeemedAt());
+            Code redeemed = coupons.redeem(" " + text + "-", "订单 1&2");
+            assertEquals(text + " 10% 订单 1&2", text + " " + redeemed.value().get() + " " + redeemed.by().get());
+            assertTrue(redeemed.redeemedAt().isPresent() && redeemed.number().isPresent());
+            assertEquals(List.of(redeemed, redeemed), List.of(coupons.redeem(text, "订单 1&2"), coupons.resolve(text)));
+            assertFails("code_redeemed", () -> coupons.redeem(text, "another"));
+            assertFails("bad_request", () -> coupons.redeem("../x", "another"));
         }
     }
 
