@@ -76,7 +76,9 @@ func (f format) count(fields ...field) (count int) {
 // checkFits refuses a format that could print two numbers of one key alike. All but its one number has
 // a fixed width, so it is enough that the text names the period.
 func (f format) checkFits(d Definition) error {
-	hasYear, hasMonth, hasDay := f.count(yearField, shortYearField) > 0, f.count(monthField) > 0, f.count(dayField) > 0
+	namesYear := f.count(yearField, shortYearField) > 0
+	namesMonth := namesYear && f.count(monthField) > 0
+	namesDay := namesMonth && f.count(dayField) > 0
 	switch {
 	case f.count(numberField, scrambledField) != 1:
 		return errors.New("it needs exactly one of {n}, {n:6} and {scrambled:8}")
@@ -84,11 +86,11 @@ func (f format) checkFits(d Definition) error {
 		return errors.New("only a keyed tag has a {key}")
 	case f.count(keyField) > 1:
 		return errors.New("it may have {key} only once")
-	case d.Reset == Daily && !(hasYear && hasMonth && hasDay):
+	case d.Reset == Daily && !namesDay:
 		return errors.New("with a daily reset its numbers would repeat; give it the whole date, as in {yyyy}{mm}{dd}-{n:6}")
-	case d.Reset == Monthly && !(hasYear && hasMonth):
+	case d.Reset == Monthly && !namesMonth:
 		return errors.New("with a monthly reset its numbers would repeat; give it the year and the month, as in {yyyy}{mm}-{n:6}")
-	case d.Reset == Yearly && !hasYear:
+	case d.Reset == Yearly && !namesYear:
 		return errors.New("with a yearly reset its numbers would repeat; give it the year, as in {yyyy}-{n:6}")
 	}
 	return nil

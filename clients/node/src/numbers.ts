@@ -7,7 +7,7 @@ import * as routes from "./routes";
 export interface Draw {
   /** Chooses the counter of a keyed tag, such as a tenant's. */
   key?: string | undefined;
-  /** Every call with this key and ref, such as an order's ID, gets the same numbers. Without it a retry may skip some. */
+  /** Every call with this key and ref, such as an order's ID, gets the same numbers, so retries leave no gap. */
   ref?: string | undefined;
 }
 

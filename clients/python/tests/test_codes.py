@@ -15,14 +15,16 @@ def test_a_code_is_redeemed_once_however_it_is_typed(node, data_dir):
 
     async def redeem_again():
         async with firn.AsyncClient(node.address) as client:
-            return await client.codes("coupons").redeem(text, by="订单 1&2"), await client.codes("coupons").resolve(text)
+            coupons = client.codes("coupons")
+            return await coupons.redeem(text, by="订单 1&2"), await coupons.resolve(text)
 
     with firn.Client(node.address) as client:
         coupons = client.codes("coupons")
         live = coupons.resolve(text)
         assert (live.text, live.value, live.redeemed_at) == (text, "九折", None)
         redeemed = coupons.redeem(f" {text.upper()}-", by="订单 1&2")
-        assert redeemed.redeemed_at and redeemed.by == "订单 1&2" and redeemed.number == live.number
+        assert redeemed.redeemed_at
+        assert (redeemed.by, redeemed.number) == ("订单 1&2", live.number)
         assert asyncio.run(redeem_again()) == (redeemed, redeemed)
         for typed, code in [(text, "code_redeemed"), ("../x", "bad_request")]:
             with pytest.raises(firn.AnswerError, match=code):

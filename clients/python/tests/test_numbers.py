@@ -11,8 +11,9 @@ KEY = '租户 "a+b"/&=%41 '
 
 def test_each_key_counts_by_itself_and_a_ref_keeps_its_numbers(node, create_tag):
     with firn.Client(node.address) as client:
-        invoices = client.numbers(create_tag("invoices", "--keyed", "--format", "{key}-{n:3}"))
-        assert invoices.take(2, key=KEY, ref="#1") == invoices.take(2, key=KEY, ref="#1") == [f"{KEY}-001", f"{KEY}-002"]
+        invoices = client.numbers(create_tag("bills", "--keyed", "--format", "{key}-{n:3}"))
+        for _ in range(2):
+            assert invoices.take(2, key=KEY, ref="#1") == [f"{KEY}-001", f"{KEY}-002"]
         assert [invoices.next(key=KEY), invoices.next(key="b")] == [f"{KEY}-003", "b-001"]
         for bad, code in [({"key": KEY, "ref": "#1"}, "ref_reused"), ({"key": KEY, "ref": ""}, "bad_request")]:
             with pytest.raises(firn.AnswerError, match=code):

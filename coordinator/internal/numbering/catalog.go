@@ -109,11 +109,12 @@ func (s *Service) refresh(ctx context.Context, call lookUp, afterFailure time.Du
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	_, err := s.lookUps.Do(ctx, call)
-	if err == nil {
+	switch {
+	case err == nil:
 		s.failure.Store(nil)
-	} else if failure != nil && ctx.Err() != nil {
+	case failure != nil && ctx.Err() != nil:
 		return *failure
-	} else {
+	default:
 		s.failure.Store(&err)
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/pkg/segment"
 	"github.com/firn-id/firn/pkg/serial"
 )
@@ -70,7 +71,7 @@ func (t *tag) sweepRefs(ctx context.Context) error {
 	}
 	var batch []string
 	// Each is looked at again, as its ref may have been given new numbers since.
-	deleteExpired := func(root segment.Tag, rows map[string]string) (int64, map[string]string, error) {
+	deleteExpired := base.BookUpdate(func(root segment.Tag, rows map[string]string) (int64, map[string]string, error) {
 		deleted := map[string]string{}
 		for name, value := range rows {
 			if isExpired(name, value) {
@@ -78,7 +79,7 @@ func (t *tag) sweepRefs(ctx context.Context) error {
 			}
 		}
 		return root.Next, deleted, nil
-	}
+	})
 	flush := func() error {
 		defer time.Sleep(sweepPause) // which leaves the root to requests
 		names := batch

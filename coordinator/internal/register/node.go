@@ -151,25 +151,29 @@ func (s *nodeSpace) updateAll(ctx context.Context, calls []*recordCall, _ bool) 
 	for i, call := range calls {
 		names[i] = rowName(call.code)
 	}
-	edit := func(p *page) error {
-		now := s.now()
-		for i, call := range calls {
-			var old recordRow
-			if old, call.err = p.get(names[i]); call.err == nil {
-				call.record, call.err = call.update(old.record(), now)
-			}
-			if call.err == nil {
-				p.put(names[i], old, old.followedBy(call.record))
-			}
-		}
-		return nil
-	}
 	return afterNotice(func(waited bool) error {
 		return s.watch.DoAndJot(ctx, FactPrefix+s.name, func(ctx context.Context) ([]byte, error) {
-			changed, err := editPage(ctx, s.database, s.name, names, waited, edit)
+			changed, err := editPage(ctx, s.database, s.name, names, waited, func(p *page) error {
+				now := s.now()
+				for i, call := range calls {
+					call.apply(p, names[i], now)
+				}
+				return nil
+			})
 			return encodeFact(changed), err
 		})
 	})
+}
+
+// apply fails alone, and then changes nothing.
+func (c *recordCall) apply(p *page, name string, now time.Time) {
+	var old recordRow
+	if old, c.err = p.get(name); c.err == nil {
+		c.record, c.err = c.update(old.record(), now)
+	}
+	if c.err == nil {
+		p.put(name, old, old.followedBy(c.record))
+	}
 }
 
 // BarFromReuse implements [shortcode.Register].

@@ -56,7 +56,7 @@ class AsyncNumbers(NeverCopied):
         self._tag = tag
 
     async def next(self, *, key: str | None = None, ref: str | None = None) -> str:
-        """Return one number. Every call with the same key and ref gets the same; without a ref, a retry may skip one."""
+        """Return one number. Every call with the same key and ref gets the same, so retries leave no gap."""
         return (await self.take(1, key=key, ref=ref))[0]
 
     async def take(self, count: int, *, key: str | None = None, ref: str | None = None) -> list[str]:

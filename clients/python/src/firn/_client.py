@@ -34,7 +34,7 @@ class Numbers(NeverCopied):
         self._tag = tag
 
     def next(self, *, key: str | None = None, ref: str | None = None) -> str:
-        """Return one number. Every call with the same key and ref gets the same; without a ref, a retry may skip one."""
+        """Return one number. Every call with the same key and ref gets the same, so retries leave no gap."""
         return self.take(1, key=key, ref=ref)[0]
 
     def take(self, count: int, *, key: str | None = None, ref: str | None = None) -> list[str]:

@@ -21,10 +21,11 @@ func (s *suite) write(rows map[string]string) error {
 	})
 }
 
-func (s *suite) wantBook(letter byte, want map[string]string) {
+// wantBook looks only at the rows whose names start with k.
+func (s *suite) wantBook(want map[string]string) {
 	s.Helper()
 	got := map[string]string{}
-	s.check(s.peer.(base.Books).EachBookRow(s.ctx, bookTag, letter, func(name, value string) error {
+	s.check(s.peer.(base.Books).EachBookRow(s.ctx, bookTag, 'k', func(name, value string) error {
 		got[name] = value
 		return nil
 	}))
@@ -35,7 +36,7 @@ func (s *suite) wantBook(letter byte, want map[string]string) {
 
 func booksRoundTrip(s *suite) {
 	books := s.state.(base.Books)
-	s.wantBook('k', nil)
+	s.wantBook(nil)
 	s.wantErr(s.write(nil), segment.ErrUnknownTag)
 	want := map[string]string{}
 	for i := range base.MaxPage {
@@ -45,12 +46,12 @@ func booksRoundTrip(s *suite) {
 	s.check(books.LoadBook(s.ctx, bookTag+"2", map[string]string{"k1": "another book's"}))
 	s.check(s.store.CreateTag(s.ctx, segment.Tag{Name: bookTag, Step: 1, Delta: 1}))
 
-	alike := map[string]string{"ka": "1", "kA": "2", "ka ": "3", "ká": "4", "k\n*": "5", strings.Repeat("k", base.MaxRowNameBytes): "6"}
+	alike := map[string]string{"ka": "1", "kA": "2", "ka" + " ": "3", "ká": "4", "k\n*": "5", strings.Repeat("k", base.MaxRowNameBytes): "6"}
 	s.check(s.write(alike))
 	s.check(s.write(map[string]string{"k0": "", "r": "another kind"}))
 	maps.Copy(want, alike)
 	delete(want, "k0")
-	s.wantBook('k', want)
+	s.wantBook(want)
 	read, err := s.peer.(base.Books).ReadBook(s.ctx, bookTag, []string{"kA", "k0", "r"})
 	if s.check(err); !maps.Equal(read, map[string]string{"kA": "2", "r": "another kind"}) {
 		s.Fatalf("read %q", read)
@@ -60,7 +61,7 @@ func booksRoundTrip(s *suite) {
 	s.wantErr(books.UpdateBook(s.ctx, bookTag, nil, func(segment.Tag, map[string]string) (int64, map[string]string, error) {
 		return 9, map[string]string{"ka": "changed"}, refusal
 	}), refusal)
-	s.wantBook('k', want)
+	s.wantBook(want)
 }
 
 func racingBookUpdates(s *suite) {
@@ -81,7 +82,7 @@ func racingBookUpdates(s *suite) {
 	}
 	racing.Wait()
 	s.check(errors.Join(failures...))
-	s.wantBook('k', map[string]string{"k": strconv.Itoa(clients * each)})
+	s.wantBook(map[string]string{"k": strconv.Itoa(clients * each)})
 }
 
 func settingAStep(s *suite) {
