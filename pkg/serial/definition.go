@@ -2,6 +2,7 @@ package serial
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 	_ "time/tzdata" // for hosts and images without a zone database
 
@@ -20,6 +21,10 @@ const (
 	maxFormatBytes = 128
 	minKeep        = time.Second
 )
+
+// zoneName leaves out the names that only some hosts know, such as localtime, posix/Asia/Tokyo, or
+// asia/tokyo on a disk that ignores case. Other hosts could not read a tag that had one.
+var zoneName = regexp.MustCompile(`^[A-Z][^/]*(/[A-Z][^/]*)*$`)
 
 // Reset is how often a tag's counters start again.
 type Reset string
@@ -76,7 +81,7 @@ func (d Definition) parse() (format, *time.Location, error) {
 		return invalid("tag name %.40q: want at most %d characters for business numbers", d.Name, MaxNameBytes)
 	case d.Reset != Never && d.Reset != Daily && d.Reset != Monthly && d.Reset != Yearly:
 		return invalid("reset %.40q: want daily, monthly or yearly", d.Reset)
-	case err != nil || zone == time.Local || d.Zone == "localtime":
+	case err != nil || zone == time.Local || !zoneName.MatchString(zone.String()):
 		return invalid("time zone %.40q: want a name such as Asia/Shanghai, Europe/Berlin or UTC", d.Zone)
 	case d.Keep != 0 && !d.Keyed:
 		return invalid("time to keep refs: only a keyed tag has refs")

@@ -73,8 +73,8 @@ func (f format) count(fields ...field) (count int) {
 	return count
 }
 
-// checkFits refuses a format that could print two numbers of one key alike. All but its one number has
-// a fixed width, so it is enough that the text names the period.
+// checkFits refuses a format that could print two numbers alike, unless it leaves out the key. All but the
+// key and the number has a fixed width, so it is enough that the text parts those two and names the period.
 func (f format) checkFits(d Definition) error {
 	namesYear := f.count(yearField, shortYearField) > 0
 	namesMonth := namesYear && f.count(monthField) > 0
@@ -86,6 +86,8 @@ func (f format) checkFits(d Definition) error {
 		return errors.New("only a keyed tag has a {key}")
 	case f.count(keyField) > 1:
 		return errors.New("it may have {key} only once")
+	case f.runsKeyIntoNumber():
+		return errors.New("keys such as a and a1 could get the same text; put a character that is no digit between {key} and the number, as in {key}-{n:6}")
 	case d.Reset == Daily && !namesDay:
 		return errors.New("with a daily reset its numbers would repeat; give it the whole date, as in {yyyy}{mm}{dd}-{n:6}")
 	case d.Reset == Monthly && !namesMonth:
@@ -94,6 +96,15 @@ func (f format) checkFits(d Definition) error {
 		return errors.New("with a yearly reset its numbers would repeat; give it the year, as in {yyyy}-{n:6}")
 	}
 	return nil
+}
+
+// runsKeyIntoNumber reports whether only digits part the key from a number that can grow, so that the
+// text does not show where one ends.
+func (f format) runsKeyIntoNumber() bool {
+	key := slices.IndexFunc(f, func(p piece) bool { return p.field == keyField })
+	number := slices.IndexFunc(f, func(p piece) bool { return p.field == numberField })
+	parts := func(p piece) bool { return strings.Trim(p.text, "0123456789") != "" }
+	return key >= 0 && number >= 0 && !slices.ContainsFunc(f[min(key, number):max(key, number)], parts)
 }
 
 // end returns the first number that the format cannot print.

@@ -3,6 +3,7 @@ package serial
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,9 +50,12 @@ func TestDefinitionsThatCouldRepeatOrMisleadAreRefused(t *testing.T) {
 		{define("ORD", Never), "exactly one"}, {define("{n}{scrambled:4}", Never), "exactly one"},
 		{define("{n}{MM}", Never), "{MM} is none"}, {define("{n}}", Never), "} is none"}, {define("{scrambled}", Never), "is none"},
 		{define("{n:0}", Never), "1 to 18"}, {define("{n:99999999999999999999}", Never), "1 to 18"}, {define("{n}\n", Never), "control"},
+		{define("{key}{n}", Never), "no digit"}, {define("A-{key}0{yyyy}{n:6}", Yearly), "no digit"}, {define("{n}{key}-", Never), "no digit"},
 		{edited(func(d *Definition) { d.Keyed = false }), "only a keyed"},
 		{edited(func(d *Definition) { d.Zone = "Local" }), "time zone"},
 		{edited(func(d *Definition) { d.Zone = "Mars/Olympus" }), "time zone"},
+		{edited(func(d *Definition) { d.Zone = "posixrules" }), "time zone"},
+		{edited(func(d *Definition) { d.Zone = "Asia/tokyo" }), "time zone"},
 		{edited(func(d *Definition) { d.Start = 1000 }), "at most 999"},
 		{edited(func(d *Definition) { d.Keep = -1 }), "keep refs"},
 		{edited(func(d *Definition) { d.Secret = nil }), "secret"},
@@ -114,7 +118,8 @@ func TestKeysAndRefsAreOneLineOfText(t *testing.T) {
 
 func FuzzFormat(f *testing.F) {
 	f.Add("ORD-{yyyy}{mm}{dd}-{n:6}", int64(1), int64(10))
-	f.Add("{n}{yy}{mm}{dd}{key}", int64(1), int64(1))
+	f.Add("{n}{yy}{mm}{dd}-{key}", int64(1), int64(1))
+	f.Add("{yy}{mm}{dd}{key}{n}", int64(11), int64(1))
 	f.Fuzz(func(t *testing.T, format string, a, b int64) {
 		p, err := NewPrinter(define(format, Daily))
 		if err != nil || min(a, b) < 0 || max(a, b) >= p.End() {
@@ -122,6 +127,8 @@ func FuzzFormat(f *testing.F) {
 		}
 		if text := p.Print("k", 20261111, a); text == p.Print("k", 20261112, b) || a != b && text == p.Print("k", 20261111, b) {
 			t.Errorf("%q prints %s twice", format, text)
+		} else if strings.Contains(format, "{key}") && slices.Contains([]string{p.Print("k1", 20261111, b), p.Print("1k", 20261111, b)}, text) {
+			t.Errorf("%q prints %s for two keys", format, text)
 		}
 	})
 }
