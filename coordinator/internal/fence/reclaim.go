@@ -86,16 +86,17 @@ func (w *Watch) reclaimWorkers(ctx context.Context, s State) (Reclaimed, error) 
 // answerLate is for a fence that came and went without this holder. A counter that is still behind
 // is not raised in the open, as peers may be serving from it: it is evidence for another fence.
 func (w *Watch) answerLate(ctx context.Context, s State, kept int64, behind bool, taken string) error {
-	if behind && (s.Lost.any() || s.cameLate()) {
+	evidence, err := w.findMissing(ctx, w.marksSince(kept, behind), behind)
+	if err != nil {
+		return err
+	}
+	// With a counter missing, the facts wait for that fence too: a definition would be served from its start.
+	if behind && evidence == "" && (s.Lost.any() || s.cameLate()) {
 		for _, f := range w.factsSince(kept) {
 			if err := w.settings.Restore(ctx, f.Key, f.Data); err != nil {
 				return err
 			}
 		}
-	}
-	evidence, err := w.findMissing(ctx, w.marksSince(kept, behind), behind)
-	if err != nil {
-		return err
 	}
 	evidence, w.backlog = cmp.Or(taken, evidence), backlog{}
 	w.locked(func() { w.suspicion, w.notes.Generation, w.notes.Store = evidence, s.Generation, s.Store })
