@@ -45,27 +45,38 @@ type Heritage struct {
 	Store      string `json:"store"`
 	Generation int64  `json:"generation"`
 	FloorMs    int64  `json:"floor"`
+	LossMs     int64  `json:"loss,omitempty"`
 	// CopiedMs is the time up to which the copy is whole.
 	CopiedMs int64 `json:"copiedAt"`
 }
 
 // Heritage returns what a copy that is begun at the given time takes over.
 func (s State) Heritage(copiedMs int64) Heritage {
-	return Heritage{Store: s.Store, Generation: s.Generation, FloorMs: s.FloorMs, CopiedMs: copiedMs}
+	return Heritage{Store: s.Store, Generation: s.Generation, FloorMs: s.FloorMs, LossMs: s.LossMs, CopiedMs: copiedMs}
 }
 
 func (s State) inherited(from Heritage, a alarm, behind bool) State {
 	fresh := State{
 		Store: cmp.Or(from.Store, s.Store), Phase: Open, Generation: max(s.Generation, from.Generation),
-		FloorMs: from.FloorMs, item: s.item, present: s.present,
+		FloorMs: from.FloorMs, LossMs: from.LossMs, item: s.item, present: s.present,
 	}
 	a.late = behind
 	s = fresh.raised(a, nil)
-	if s.HistoryEndMs, s.ForOperator = from.CopiedMs, true; !behind {
+	if s.HistoryEndMs, s.ForOperator = from.CopiedMs, behind; !behind {
 		s = s.lifted()
 		s.WorkersFenced = false
 	}
 	return s
+}
+
+// InheritLoss must come before a store in use is given the counters of one with that [State.LossMs].
+func (o *Operator) InheritLoss(ctx context.Context, lossMs int64) error {
+	_, err := o.change(ctx, func(s *State, _ []holder) (bool, error) {
+		isLater := lossMs > s.LossMs
+		s.LossMs = max(s.LossMs, lossMs)
+		return isLater, nil
+	})
+	return err
 }
 
 // Sealed reports whether the store has been left for another.

@@ -139,14 +139,14 @@ func (o *Operator) UpdateBook(ctx context.Context, books base.Books, tag string,
 	return o.Do(ctx, NeedGrant, func(ctx context.Context) error { return books.UpdateBook(ctx, tag, names, update) })
 }
 
-// LastFenceMs implements [Gate].
-func (o *Operator) LastFenceMs() int64 {
+// LastLossMs implements [Gate].
+func (o *Operator) LastLossMs() int64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.last == nil {
 		return o.Clock.UnixMilli()
 	}
-	return o.last.lastFenceMs()
+	return o.last.LossMs
 }
 
 // change applies an edit to the state as it is now, and returns the result. The edit is given a

@@ -54,9 +54,8 @@ type Gate interface {
 	Readable(ctx context.Context) error
 	// UpdateBook is that of the books, as a grant.
 	UpdateBook(ctx context.Context, books base.Books, tag string, names []string, update base.BookUpdate) error
-	// LastFenceMs is for a write inside Do. Whatever the store has lost was granted before that Unix
-	// time. It is 0 if the store has never been fenced.
-	LastFenceMs() int64
+	// LastLossMs is [State.LossMs], for a write inside Do. It is 0 if nothing was ever lost.
+	LastLossMs() int64
 }
 
 // Permit lets one write go ahead.
@@ -223,8 +222,8 @@ func (w *Watch) Readable(context.Context) error {
 	return w.whyNot(NeedWrite)
 }
 
-// LastFenceMs implements [Gate].
-func (w *Watch) LastFenceMs() int64 { return w.State().lastFenceMs() }
+// LastLossMs implements [Gate].
+func (w *Watch) LastLossMs() int64 { return w.State().LossMs }
 
 // Remember notes a fact about the store that no counter shows, such as a code space's definition,
 // for Settings.Restore to put back after a loss. It replaces an earlier fact of that key.

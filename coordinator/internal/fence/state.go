@@ -46,7 +46,10 @@ type State struct {
 	// LateGeneration is the last whose fence came late, so that a range from before it may have been
 	// granted twice. Holders then drop their buffers.
 	LateGeneration int64 `json:"lateGeneration,omitempty"`
-	Incident       `json:"incident,omitzero"`
+	// LossMs is when the last fence rose after which counters were moved on, here or in a store that
+	// was copied to this one. Whatever has been lost was granted before then.
+	LossMs   int64 `json:"loss,omitempty"`
+	Incident `json:"incident,omitzero"`
 
 	item base.Item // what it was read from; of version 0 if the store has no state
 	// present is the incarnation of the server that it was read from.
@@ -241,6 +244,10 @@ func (s State) raised(a alarm, holders []holder) State {
 
 // lifted returns the state without its fence. It keeps the incident for operators to read.
 func (s State) lifted() State {
+	if s.Lost.any() || s.ForOperator {
+		// By the store's clock or by that of whoever raised the fence, whichever is later.
+		s.LossMs = max(s.LossMs, s.RaisedAtMs, s.Generation)
+	}
 	s.Phase, s.Lifter, s.Skipped, s.ForOperator = Open, "", "", false
 	if !s.WorkersFenced {
 		s.Roll = nil
@@ -258,6 +265,3 @@ func (s State) KeptUntilMs() int64 {
 
 // cameLate reports whether the present incident may have let a range be granted twice.
 func (s State) cameLate() bool { return s.First != 0 && s.LateGeneration >= s.First }
-
-// lastFenceMs goes by the store's clock or by that of whoever raised the fence, whichever is later.
-func (s State) lastFenceMs() int64 { return max(s.RaisedAtMs, s.Generation) }

@@ -41,7 +41,7 @@ func (s series) drawAll(ctx context.Context, home Home, now time.Time, storeMs i
 	}
 	return s.explainRoot(home.Gate.UpdateBook(ctx, books, RootName(s.Name), names, func(root segment.Tag, rows map[string]string) (int64, map[string]string, error) {
 		b := book{series: s, date: date, storeMs: storeMs, rows: rows, changed: map[string]string{}}
-		if err := b.open(root, cmp.Or(home.Gate.LastFenceMs(), storeMs)); err != nil {
+		if err := b.open(root, home.Gate.LastLossMs()); err != nil {
 			return 0, nil, err
 		}
 		for _, d := range draws {
@@ -67,7 +67,7 @@ func (b *book) read(name string, into row) error {
 }
 
 // open works out the skip, and how much of it concerns the date's period.
-func (b *book) open(root segment.Tag, lastFenceMs int64) error {
+func (b *book) open(root segment.Tag, lossMs int64) error {
 	if err := b.read(totalsName, &b.totals); err != nil {
 		return err
 	}
@@ -76,7 +76,10 @@ func (b *book) open(root segment.Tag, lastFenceMs int64) error {
 		return fmt.Errorf("%w: the counter %s is at %d, and the keys of tag %s need %d; advance it that far",
 			segment.ErrMovedBack, root.Name, root.Next, b.Name, b.totals.issued+b.totals.skip)
 	} else if skip > b.totals.skip {
-		b.totals.skip, b.totals.lossMs = skip, max(b.totals.lossMs, lastFenceMs)
+		if lossMs <= b.totals.lossMs || b.totals.issued == 0 {
+			lossMs = max(lossMs, b.storeMs) // no fence need have seen this loss, as when rows are deleted by hand
+		}
+		b.totals.skip, b.totals.lossMs = skip, max(b.totals.lossMs, lossMs)
 	}
 	period := b.printer.Period(b.date)
 	if !b.mayHaveBegun(period, b.totals.lossMs) {

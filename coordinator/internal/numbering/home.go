@@ -62,7 +62,7 @@ func (s series) openPeriod(ctx context.Context, home Home, period serial.Date) e
 			return s.explainRoot(err)
 		}
 		counter := segment.Tag{Name: periodName(s.Name, period), Next: s.Start, Step: s.Step, Delta: 1, Strict: s.Strict}
-		if lastMs := home.Gate.LastFenceMs(); lastMs == 0 || s.mayHaveBegun(period, lastMs) {
+		if lastMs := home.Gate.LastLossMs(); lastMs == 0 || s.mayHaveBegun(period, lastMs) {
 			counter.Next = addCapped(s.Start, root.Next)
 		}
 		return home.Store.CreateTag(ctx, counter)

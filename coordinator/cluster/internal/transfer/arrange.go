@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -46,15 +45,16 @@ func rearrange(parts []part, to Stores) ([]part, error) {
 	}
 	leases := newPart(parts[0].head)
 	leases.Kind, leases.Pins, leases.workers = kindOf(to.all()[0]), nil, parts[0].workers
+	leases.Heritage.LossMs = catalog.Heritage.LossMs
 	if len(to.all()) == 1 {
 		leases.spaces, leases.tags, leases.records = catalog.spaces, catalog.tags, catalog.records
 		return []part{leases}, nil
 	}
-	catalog.Kind, catalog.Heritage = databaseKind, fence.Heritage{CopiedMs: leases.Heritage.CopiedMs}
+	catalog.Kind, catalog.Heritage.CopiedMs = databaseKind, leases.Heritage.CopiedMs
 	return []part{leases, catalog}, nil
 }
 
-// joinCatalogs returns the tags, spaces and records of all the parts as one.
+// joinCatalogs returns the tags, spaces and records of all the parts as one, with their last loss.
 func joinCatalogs(parts []part) (part, error) {
 	if partOf(parts, databaseKind).Pins.Datacenters() > 1 || len(parts) > 1 && parts[1].hasLeases() {
 		return part{}, errors.New("other datacenters share the database, and their ZooKeepers name it; replace it with one empty database, and ZooKeeper with ZooKeeper")
@@ -67,6 +67,7 @@ func joinCatalogs(parts []part) (part, error) {
 		maps.Copy(joined.spaces, p.spaces)
 		maps.Copy(joined.tags, p.tags)
 		maps.Copy(joined.records, p.records)
+		joined.Heritage.LossMs = max(joined.Heritage.LossMs, p.Heritage.LossMs)
 	}
 	return joined, nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/firn-id/firn/coordinator/internal/fence"
 )
 
-// merge is a move of all but the workers into stores that are in use, and whose fence it leaves
-// alone. Nodes serve a tag or a space as soon as it is there, so those go in last.
+// merge is a move of all but the workers into stores that are in use, and which it leaves
+// open. Nodes serve a tag or a space as soon as it is there, so those go in last.
 type merge struct {
 	*move
 	// home is the store of the new cluster's counters.
@@ -151,6 +151,7 @@ func (g merge) copyRows(ctx context.Context) error {
 func (g merge) copyCatalog(ctx context.Context) error {
 	var catalog part
 	for _, step := range []func() error{
+		func() error { return fence.NewOperator(g.home).InheritLoss(ctx, catalog.Heritage.LossMs) },
 		func() error { return writeCatalog(ctx, catalog, g.home, guarded(g.home)) },
 		func() error { return compareWith(ctx, catalog, g.home) },
 	} {
