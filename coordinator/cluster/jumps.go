@@ -33,6 +33,8 @@ type Jump struct {
 	// is what each of its keys skips, or each period that the store has forgotten.
 	Serial  string
 	AllKeys bool
+	// Room, with AllKeys, is how many numbers a key or a period has in all, or 0 if that is not known.
+	Room int64
 	// Damage, unless nil, is why the counter cannot be read, and so is not moved. Tag has only its Name.
 	Damage error
 }
@@ -75,8 +77,22 @@ func (definitionsOnly) UpdateTag(context.Context, string, func(segment.Tag) (int
 // givesNoValues reports whether a counter only counts the writes to its book, so that its jump concerns nobody.
 func givesNoValues(jump fence.Jump) bool { return register.IsRecordsTag(jump.Tag.Name) }
 
-func (spaces spacesByTag) describe(jump fence.Jump) Jump {
-	described := Jump{Tag: jump.Tag, Missing: jump.Missing, To: jump.To, Space: spaces[jump.Tag.Name], Damage: jump.Damage}
+// readRooms returns [Jump.Room] by the name of each root. It leaves out tags that are retired or damaged.
+func readRooms(ctx context.Context, opened store) (map[string]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	items, err := numbering.Records(ctx, opened.Base(), numbering.DefinitionPrefix)
+	rooms := map[string]int64{}
+	for _, item := range items {
+		if d, printer, err := numbering.DecodeDefinition(item); err == nil && !d.Retired {
+			rooms[numbering.RootName(d.Name)] = printer.End() - d.Start
+		}
+	}
+	return rooms, err
+}
+
+func (j *recoveryJob) describe(jump fence.Jump) Jump {
+	described := Jump{Tag: jump.Tag, Missing: jump.Missing, To: jump.To, Space: j.spaces[jump.Tag.Name], Room: j.rooms[jump.Tag.Name], Damage: jump.Damage}
 	if owner, isRoot, ok := numbering.OwnerOf(jump.Tag.Name); ok {
 		described.Serial, described.AllKeys = owner, isRoot
 	}
@@ -94,7 +110,9 @@ func (j *recoveryJob) gap(report fence.Report) fence.Gap {
 			end := min(space.Format.MaxNumber(), math.MaxInt64-1) + 1
 			fetch, room = min(end/fetchesPerSpace, fetch), end-max(tag.Next, 0)
 		}
-		if j.config.Gap != nil {
+		if _, isRoot, ok := numbering.OwnerOf(tag.Name); ok && isRoot && j.config.Gap != nil {
+			return max(*j.config.Gap, missing) // see package numbering
+		} else if j.config.Gap != nil {
 			return min(*j.config.Gap, room)
 		}
 		held := int64(len(report.Unsigned)) * 2 * max(fetch, tag.Step)

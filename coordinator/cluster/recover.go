@@ -85,6 +85,7 @@ type recoveryJob struct {
 	operator *fence.Operator
 	report   fence.Report
 	spaces   spacesByTag
+	rooms    map[string]int64
 	plan     Recovery
 	// hasCounters is false if there is nothing for a gap to move.
 	hasCounters bool
@@ -152,6 +153,9 @@ func (j *recoveryJob) prepare(ctx context.Context) (err error) {
 	if j.spaces, err = readSpacesByTag(ctx, j.store); err != nil {
 		return err
 	}
+	if j.rooms, err = readRooms(ctx, j.store); err != nil {
+		return err
+	}
 	if j.needsGap, err = transfer.NeedsGap(ctx, j.store, j.report.Fence); err != nil {
 		return err
 	}
@@ -163,7 +167,7 @@ func (j *recoveryJob) prepare(ctx context.Context) (err error) {
 		return ErrNoWitness
 	}
 	for _, jump := range slices.DeleteFunc(jumps, givesNoValues) {
-		j.plan.Jumps = append(j.plan.Jumps, j.spaces.describe(jump))
+		j.plan.Jumps = append(j.plan.Jumps, j.describe(jump))
 	}
 	return nil
 }
@@ -193,7 +197,7 @@ func (j *recoveryJob) run(ctx context.Context) (Recovery, error) {
 	}
 	err = j.operator.Recover(ctx, held.Fence, j.gap(held), func(jump fence.Jump) {
 		if !givesNoValues(jump) {
-			done.Jumps = append(done.Jumps, j.spaces.describe(jump))
+			done.Jumps = append(done.Jumps, j.describe(jump))
 		}
 		progress()
 	})

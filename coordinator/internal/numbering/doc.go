@@ -16,4 +16,7 @@
 //
 // Each key takes the skip that it has not taken yet, at its next use. A key or a period that is new to
 // the store starts beyond the skip too, unless the period began after the loss.
+//
+// A backup that is newer than one restored before counts as numbers what keys have since taken as skip.
+// So a root must always move on by at least as much again as was missing, whatever gap is asked for.
 package numbering

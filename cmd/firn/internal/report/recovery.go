@@ -55,6 +55,9 @@ func writeRecovery(table cli.Table, r cluster.Recovery, gapGiven bool) {
 				jump.Tag.Name, jump.Damage))
 		case jump.AllKeys:
 			serials = append(serials, []any{jump.Serial, "each key, or forgotten period", jump.Missing, jump.To - jump.Tag.Next})
+			if jump.Room > 0 && jump.To-jump.Tag.Next >= jump.Room-jump.Missing {
+				warnings = append(warnings, fmt.Sprintf("the jump exhausts tag %s until its next reset, or for good if it has none; a tag in its place needs other text in its format", jump.Serial))
+			}
 		case jump.Serial != "":
 			serials = append(serials, []any{jump.Serial, jump.Tag.Name, jump.Missing, jump.To - jump.Tag.Next})
 		case jump.Space == nil:
