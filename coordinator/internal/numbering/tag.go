@@ -88,9 +88,11 @@ func (t *tag) prepare(ctx context.Context) (*nodeHome, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	home := t.service.home.Load()
-	// A permit also shows that the store's clock has been read.
 	if _, err := home.watch.AwaitPermit(ctx, fence.NeedGrant); err != nil {
 		return nil, err
+	}
+	if _, known := home.watch.StoreClock(); !known { // a node that runs without the fence has permits before that
+		return nil, fence.ErrNotYet
 	}
 	if err := home.watch.Remember(t.item.Key, t.item.Value); err != nil {
 		return nil, err
