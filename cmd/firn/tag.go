@@ -55,7 +55,7 @@ Examples:
 				cli.ValueFlag("reset", "never", "the `PERIOD` after which numbers start again: daily, monthly or yearly"),
 				cli.ValueFlag("tz", "UTC", "the time `ZONE` of dates and resets, such as Asia/Shanghai"),
 				cli.SwitchFlag("keyed", "count for each key by itself, with no gaps; needs a database"),
-				cli.ValueFlag("keep", "for good", "the `DURATION` for which a keyed tag remembers a ref"),
+				cli.ValueFlag("keep", "for good", "the `DURATION` for which a keyed tag remembers a ref, such as 720h for 30 days"),
 			),
 			Action: createTag,
 		}, {

@@ -86,9 +86,26 @@ func (h Home) find(ctx context.Context, name string) (series, error) {
 	}
 	d, printer, err := DecodeDefinition(items[0])
 	if err == nil && d.Name != name {
-		err = segment.ErrUnknownTag
+		return series{}, segment.ErrUnknownTag
 	}
 	return series{d, printer, commandSlack}, err
+}
+
+// findUnretired is find, but refuses a retired tag of any kind.
+func (h Home) findUnretired(ctx context.Context, name string) (series, error) {
+	s, err := h.find(ctx, name)
+	if errors.Is(err, segment.ErrUnknownTag) {
+		items, readErr := get(ctx, h.Store.Base(), retiredKey(name))
+		if readErr != nil {
+			return s, readErr
+		}
+		stone, _ := decode[tombstone](items[0]) // it has no name if there is none
+		s.Retired = stone.Name == name
+	}
+	if s.Retired {
+		return s, retired(name)
+	}
+	return s, err
 }
 
 func (h Home) edit(ctx context.Context, name string, edit func(*serial.Definition)) error {
@@ -133,7 +150,7 @@ func (h Home) SetStep(ctx context.Context, name string, step int64) error {
 	if err := (segment.Tag{Name: name, Step: step, Delta: 1}).Validate(); err != nil {
 		return err
 	}
-	s, err := h.find(ctx, name)
+	s, err := h.findUnretired(ctx, name)
 	isPlain, stepper := errors.Is(err, segment.ErrUnknownTag), h.Store.Base().(base.Stepper)
 	if err != nil && !isPlain {
 		return err
@@ -159,7 +176,7 @@ func (h Home) SetStep(ctx context.Context, name string, step int64) error {
 // Advance makes sure that the present period, of the key if the tag is keyed, draws no more numbers
 // below to. It returns that period.
 func (h Home) Advance(ctx context.Context, name, key string, to int64) (serial.Date, error) {
-	s, err := h.find(ctx, name)
+	s, err := h.findUnretired(ctx, name)
 	if err != nil {
 		return 0, err
 	}
@@ -168,8 +185,6 @@ func (h Home) Advance(ctx context.Context, name, key string, to int64) (serial.D
 	switch err := s.Check(d.Request); {
 	case err != nil:
 		return 0, err
-	case s.Retired:
-		return 0, retired(name)
 	case to < 1 || to > limit:
 		return 0, fmt.Errorf("%w target %d: want 1 to %d", segment.ErrInvalid, to, limit)
 	case s.Keyed:

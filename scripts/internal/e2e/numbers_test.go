@@ -101,6 +101,8 @@ func (c trio) testSetAndRetire(t *testing.T) {
 		keepAskingFor(t, b, get("/seq/"+name), http.StatusGone, "tag_retired")
 		refuses(t, tryTag(t, c.store, "create", strings.ToUpper(name)), "retired")
 		refuses(t, tryTag(t, c.store, "create", name, "--format", "{n:9}"), "retired")
+		refuses(t, tryTag(t, c.store, "set", name, "--step", "7"), "retired")
+		refuses(t, tryTag(t, c.store, "advance", name, "--to", "7"), "retired")
 	}
 	listed := tryTag(t, c.store, "list", "--json").stdout
 	must(t, lacks(listed, `"step":5,"delta":2,"remainder":1,"strict":false,"retired":true}`, `"step":6,`, `"keyed":false,"retired":true}`))

@@ -31,10 +31,18 @@ func ListTags(ctx context.Context, stores *cluster.Stores, asJSON bool) error {
 		retired, retiredErr = stores.Tags().Retired(ctx)
 		return cmp.Or(serialsErr, retiredErr)
 	})
+	isSerial := map[string]bool{}
+	for _, s := range serials {
+		isSerial[s.Name] = true
+	}
 	for i := range tags {
 		// One that is not at its end yet still serves: its retirement was cut short.
 		if next, found := retired[tags[i].Name]; found && tags[i].Next == math.MaxInt64 {
 			tags[i].Next, tags[i].Retired, tags[i].Problems = next, true, nil
+		}
+		if isSerial[tags[i].Name] {
+			tags[i].Problems = append(tags[i].Problems, "a tag of business numbers has its name too, so Leaf and older nodes answer it with plain numbers that may repeat those; "+
+				"send its callers only to nodes of this release")
 		}
 	}
 	if unread > 0 {
