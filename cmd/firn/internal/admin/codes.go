@@ -124,9 +124,9 @@ var similarToCode = regexp.MustCompile(`(?i)code|coupon|voucher`)
 func (c Codes) RevokeList(ctx context.Context, name string, list io.Reader, selector column.Selector) error {
 	var numbers []int64
 	var names []string
-	content := column.Content{Noun: "code", Heading: "code", Similar: similarToCode, Is: func(cell string) bool {
+	content := column.Content{Noun: "code", Heading: "code", Similar: similarToCode, Check: func(cell string) error {
 		_, err := c.codes.Parse(cell)
-		return err == nil
+		return err
 	}}
 	err := column.Read(name, list, content, column.Options{Column: selector, Note: c.note}, func(cell column.Cell) error {
 		switch code, err := c.codes.Parse(cell.Text); {

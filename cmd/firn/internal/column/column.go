@@ -8,6 +8,7 @@ package column
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,8 +30,9 @@ type Content struct {
 	Noun    string         // for messages: "ID"
 	Heading string         // the column or JSON key that is read if none is selected: "id"
 	Similar *regexp.Regexp // other headings that may hold the same, and so make that choice unsafe
-	// Is, unless nil, tells a value from a heading, for values that may have no digit.
-	Is func(cell string) bool
+	// Check, unless nil, says why a cell is no value. It is for values that look like words, and like a
+	// title once they are mistyped. So lines are passed over only down to a header that names the column.
+	Check func(cell string) error
 	// EveryRow refuses a blank row between others, for a caller whose output must line up with the rows.
 	EveryRow bool
 }
@@ -88,6 +90,8 @@ type reader struct {
 	found   bool
 	inFrame bool  // the last line belongs to a table's frame
 	blankAt int64 // the first blank row's line, or 0
+	// doubtful has the first cell of each line that may be a title or a mistyped value.
+	doubtful []Cell
 }
 
 // read passes over titles, and tells from the first row whether a list, a table or JSON follows.
@@ -98,9 +102,14 @@ func (r *reader) read(input io.Reader) error {
 	}
 	r.text = bufio.NewReaderSize(text, maxRecordBytes)
 	for titles := []string(nil); ; {
-		if first, err := r.peek(); err != nil {
+		if first, err := r.peek(); errors.Is(err, io.EOF) {
+			return cmp.Or(r.settleDoubt(false), err)
+		} else if err != nil {
 			return err
 		} else if first == '{' || first == '[' {
+			if err := r.settleDoubt(false); err != nil {
+				return err
+			}
 			return r.readJSON()
 		}
 		line, err := r.nextLine()
@@ -115,9 +124,20 @@ func (r *reader) read(input io.Reader) error {
 		}
 		filled := slices.DeleteFunc(slices.Clone(row), isBlank)
 		isNamed := slices.ContainsFunc(filled, r.isWanted) && !slices.ContainsFunc(filled, longNumber.MatchString)
-		isData := !isNamed && (slices.ContainsFunc(filled, dataLike.MatchString) || r.Is != nil && slices.ContainsFunc(filled, r.Is))
+		isData := !isNamed && (slices.ContainsFunc(filled, dataLike.MatchString) || slices.ContainsFunc(filled, r.isValue))
 		isComment := strings.HasPrefix(whole, "# ") && !isNamed && !isData
 		isTable := len(filled) > 1 && !isComment || (isData || isNamed) && r.Column.isByPosition() || isNamed && len(row) > 1
+		if r.Check != nil && len(filled) > 0 && !isNamed && !isData && !prompt.MatchString(whole) {
+			r.doubtful = append(r.doubtful, Cell{filled[0], r.line})
+			if !isTable && dialect.separator != bar && len(r.doubtful) <= maxTitleLines {
+				continue
+			}
+		}
+		if len(filled) > 0 {
+			if err := r.settleDoubt(isNamed); err != nil {
+				return err
+			}
+		}
 		switch {
 		case len(filled) == 0:
 		case decimalComma.MatchString(whole):
@@ -138,6 +158,20 @@ func (r *reader) read(input io.Reader) error {
 			r.note("took %.40q for a header or title", whole)
 		}
 	}
+}
+
+func (r *reader) isValue(cell string) bool { return r.Check != nil && r.Check(cell) == nil }
+
+// settleDoubt takes the doubtful lines for titles if a header has come, and otherwise refuses the first.
+func (r *reader) settleDoubt(hasHeader bool) error {
+	for _, cell := range r.doubtful {
+		if !hasHeader {
+			r.line = cell.Line
+			return fmt.Errorf("%w; if the line is a title, remove it, and if it is a header, give the name of the %ss' column as --column", r.Check(cell.Text), r.Noun)
+		}
+		r.Note(fmt.Sprintf("%s, line %d: took %.40q for a title", r.name, cell.Line, cell.Text))
+	}
+	return nil
 }
 
 // peek passes over blank lines and padding, and returns the next character without using it up.

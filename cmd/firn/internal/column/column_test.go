@@ -13,7 +13,11 @@ type example struct{ input, column, want string }
 // check reads each example, and returns all the notes.
 func check(t *testing.T, examples ...example) (notes string) {
 	t.Helper()
-	content := Content{Noun: "value", Heading: "id", Similar: regexp.MustCompile(`_id$`)}
+	return checkContent(t, Content{Noun: "value", Heading: "id", Similar: regexp.MustCompile(`_id$`)}, examples...)
+}
+
+func checkContent(t *testing.T, content Content, examples ...example) (notes string) {
+	t.Helper()
 	for _, e := range examples {
 		selector, _ := ParseSelector(e.column) // the zero Selector for ""
 		options := Options{Column: selector, Note: func(message string) { notes += message + "\n" }}
@@ -38,6 +42,27 @@ func TestCellsNeedNotBeNumbers(t *testing.T) {
 		example{" id |  created\n----+------------\n  1 | 2026-03-01\n(1 row)\n", "created", "2026-03-01@3"},
 		example{"2026-03-01T10:00:00Z\n", "", "2026-03-01T10:00:00Z@1"},
 		example{`{"created":"2026-03-01"}`, "created", "2026-03-01@1"},
+	)
+}
+
+func TestAMistypedCodeIsNoTitle(t *testing.T) {
+	content := Content{Noun: "code", Heading: "code", Similar: regexp.MustCompile(`code`), Check: func(cell string) error {
+		if len(cell) != 6 {
+			return fmt.Errorf("bad %q", cell)
+		}
+		return nil
+	}}
+	checkContent(t, content,
+		example{"kmwxqz\nabcdef\n", "", "kmwxqz@1 abcdef@2"},
+		example{"\nkmwxq\nabcdef\n", "", `in, line 2: bad "kmwxq"; if the line is a title, remove it…`},
+		example{"kmwxq\nabcde\n", "", `in, line 1: bad "kmwxq"…`},
+		example{"kmwxqz is on a forum\nabcdef\n", "", "in, line 1: bad…"},
+		example{"# kmwxqz\nabcdef,x\n", "1", "in, line 1: bad…"},
+		example{"kmwxq,x\nabcdef,y\n", "1", `in, line 1: bad "kmwxq"…`},
+		example{"kmwxqz,code\nabcdef,y\n", "1", "kmwxqz@1 abcdef@2"},
+		example{"Leaked codes\n\nCode\nabcdef\n", "", "abcdef@4"},
+		example{"Leaked codes\nstatus,code\nx,abcdef\n", "2", "abcdef@3"},
+		example{"coupon,status\nabcdef,x\n", "coupon", "abcdef@2"},
 	)
 }
 

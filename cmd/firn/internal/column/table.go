@@ -78,6 +78,9 @@ func hasStrayQuote(cell string) bool {
 // readTable reads a table whose first line has been read already, and split into cells.
 func (r *reader) readTable(line string, first []string, d dialect, isHeader bool) error {
 	index, err := r.find(first, isHeader)
+	if err == nil && index != everyColumn && !r.isWanted(first[index]) && r.isValue(first[index]) {
+		isHeader = false // though another of its cells reads like a heading
+	}
 	switch {
 	case err != nil:
 		return err
