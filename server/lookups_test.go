@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,7 +35,10 @@ func TestALinkSurvivesThePunctuationAfterIt(t *testing.T) {
 	s := stocked(t).serve(t)
 	code := s.upload("POST /codes/link", "https://example.com/").line()
 	for range 5 { // more than the allowance of wrong guesses
-		for _, after := range []string{"/", ".", ",", ")", "%E3%80%82", ").", "!", "%3F", "%22", "%3E", "%EF%BC%89%EF%BC%8C"} {
+		for _, after := range []string{
+			"/", ".", ",", ")", "%E3%80%82", ").", "!", "%3F", "%22", "%3E", "%EF%BC%89%EF%BC%8C",
+			url.PathEscape("，快来看"), url.PathEscape("❤️"),
+		} {
 			s.do("GET /s/link/" + code + after).wantStatus(302)
 		}
 	}

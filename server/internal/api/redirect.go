@@ -25,8 +25,15 @@ const (
 )
 
 // withoutPunctuation drops what follows a link in a sentence, which chat programs take for part of it.
+// Chinese and Japanese put no space after a comma or a full stop, so the next words come along too.
 func withoutPunctuation(typed string) string {
-	return strings.TrimRightFunc(typed, func(r rune) bool { return unicode.In(r, unicode.Punct, unicode.Symbol, unicode.Space) })
+	endsClause := func(r rune) bool {
+		return r >= utf8.RuneSelf && unicode.IsPunct(r) && !unicode.In(r, unicode.Dash, unicode.Pc)
+	}
+	if i := strings.IndexFunc(typed, endsClause); i >= 0 {
+		typed = typed[:i]
+	}
+	return strings.TrimRightFunc(typed, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) })
 }
 
 func (s *Codes) serveRedirect(ctx *fasthttp.RequestCtx) error {
