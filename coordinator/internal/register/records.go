@@ -170,8 +170,7 @@ func Restore(ctx context.Context, store fence.Store, space string, fact []byte) 
 			if err = cmp.Or(storedErr, err); err != nil {
 				return err
 			}
-			// A command may have revoked the code behind the fence, unaware that it was redeemed.
-			if row.Serial > stored.Serial || row.RedeemedMs != 0 && stored.RedeemedMs == 0 {
+			if row.replaces(stored) {
 				p.put(name, stored, row)
 			}
 		}

@@ -84,6 +84,15 @@ func (r recordRow) followedBy(next shortcode.Record) recordRow {
 	return recordRow{versioned{format}, r.Serial + 1, msOf(next.RedeemedAt), next.By, next.Revoked, next.Chosen, next.Value, msOf(next.EndsAt)}
 }
 
+// replaces reports whether a noted row is to be written over the stored one. After a loss the two may
+// be of different histories, and then no serial undoes a redemption.
+func (r recordRow) replaces(stored recordRow) bool {
+	if r.RedeemedMs != stored.RedeemedMs {
+		return stored.RedeemedMs == 0
+	}
+	return r.Serial > stored.Serial
+}
+
 // totalsRow has Batched in the book of batches, and the rest in that of records.
 type totalsRow struct {
 	versioned
