@@ -125,6 +125,16 @@ func (b baseStore) LoadCodes(ctx context.Context, space string, codes []base.Cod
 	})
 }
 
+var endedCodesScript = newLua(`return redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', ARGV[1], 'LIMIT', 0, ARGV[2])`)
+
+func (b baseStore) EndedCodes(ctx context.Context, space string, untilMs int64, limit int) ([]int64, error) {
+	reply, err := b.store.runOn(ctx, endedCodesScript, vaultKeys(space), strconv.FormatInt(untilMs, 10), strconv.Itoa(limit))
+	if err != nil {
+		return nil, err
+	}
+	return b.store.parseCodeNumbers(space, reply)
+}
+
 // retireCodesScript takes an end, and then numbers. A revoked code's end is only its score, which
 // GT keeps from falling. Redis before 6.2 lacks that option.
 var retireCodesScript = newLua(vaultPrelude + `

@@ -81,7 +81,11 @@ func (s *Store) ReuseCodes(ctx context.Context, space string, count int, cooldow
 	if len(reply) < count {
 		return nil, shortcode.ErrExhausted
 	}
-	numbers := make([]int64, len(reply))
+	return s.parseCodeNumbers(space, reply)
+}
+
+func (s *Store) parseCodeNumbers(space string, reply []string) (numbers []int64, err error) {
+	numbers = make([]int64, len(reply))
 	for i, text := range reply {
 		if numbers[i], err = strconv.ParseInt(text, 10, 64); err != nil {
 			return nil, s.damagedCodes(space)

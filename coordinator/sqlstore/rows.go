@@ -157,6 +157,17 @@ func (b baseStore) LoadCodes(ctx context.Context, space string, codes []base.Cod
 	})
 }
 
+func (b baseStore) EndedCodes(ctx context.Context, space string, untilMs int64, limit int) (numbers []int64, err error) {
+	err = b.readExisting(ctx, func(t *transaction) {
+		numbers = nil
+		t.each(func(rows *sql.Rows) error {
+			numbers = append(numbers, 0)
+			return rows.Scan(&numbers[len(numbers)-1])
+		}, "SELECT number FROM firn_codes WHERE space = ? AND ends_ms <= ? ORDER BY ends_ms, number LIMIT ?", space, untilMs, limit)
+	})
+	return numbers, err
+}
+
 func (b baseStore) RetireCodes(ctx context.Context, space string, numbers []int64, endsMs int64) error {
 	return b.store.transactAttached(ctx, vaultTables, writing, func(t *transaction) error {
 		const retire = "UPDATE firn_codes SET ends_ms = ?, is_revoked = TRUE, data = ? " +

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/firn-id/firn/pkg/remedy"
+	"github.com/firn-id/firn/pkg/segment"
 )
 
 // MaxByBytes bounds what a redemption is made for.
@@ -59,7 +60,12 @@ func (o *OpenSpace) hasRecords(ctx context.Context) (bool, error) {
 	if o.service.config.Register == nil || o.space.Kind == KindEncoded {
 		return false, nil
 	}
-	return o.service.config.Register.InUse(ctx, o.space.Name)
+	has, err := o.service.config.Register.InUse(ctx, o.space.Name)
+	// An issued space needs no database to resolve, so in an outage it goes by what was last known.
+	if err != nil && (o.space.Kind == KindStored || ctx.Err() != nil) {
+		return false, fmt.Errorf("%w: %w", segment.ErrUnavailable, err)
+	}
+	return has, nil
 }
 
 func (o *OpenSpace) record(ctx context.Context, code Code) (r Record, now time.Time, err error) {

@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// maxReuseRounds bounds the tries to replace reused codes that turned out to be barred.
-const maxReuseRounds = 20
+const (
+	// maxReuseRounds bounds the tries to replace reused codes that turned out to be barred.
+	maxReuseRounds = 20
+	// rivalReuses is how many more codes a reuse checks than it needs, as others may take the first.
+	rivalReuses = 100
+)
 
 // CheckValue returns an error that wraps [ErrInvalid] unless a stored code may have the value and the ttl.
 func CheckValue(value []byte, ttl time.Duration) error {
@@ -86,6 +90,9 @@ func (o *OpenSpace) reuse(ctx context.Context, count int, value []byte, ttl time
 			break
 		}
 		err = callStore(ctx, func(ctx context.Context) error {
+			if err := o.barAhead(ctx, count-len(kept)); err != nil {
+				return err
+			}
 			numbers, err := o.service.config.Vault.ReuseCodes(ctx, o.space.Name, count-len(kept), o.space.Cooldown, value, ttl)
 			if err == nil {
 				numbers, err = o.dropBarred(ctx, numbers)
@@ -102,7 +109,25 @@ func (o *OpenSpace) reuse(ctx context.Context, count int, value []byte, ttl time
 	return kept, err
 }
 
-// dropBarred ends again those of the reused codes that must not be handed out, and returns the others.
+// barAhead ends for good the barred codes that a reuse of count would take. Once reused they are
+// live, and would stay so if this process or the store failed before it had ended them again.
+func (o *OpenSpace) barAhead(ctx context.Context, count int) error {
+	register := o.service.config.Register
+	if register == nil {
+		return nil
+	}
+	for limit := min(count+rivalReuses, MaxStoredBatch); ; limit = MaxStoredBatch {
+		next, err := register.NextToReuse(ctx, o.space.Name, o.space.Cooldown, limit)
+		if err != nil || len(next) == 0 {
+			return err
+		}
+		if kept, err := o.dropBarred(ctx, next); err != nil || len(kept) == len(next) {
+			return err
+		}
+	}
+}
+
+// dropBarred ends those of the codes that must not be handed out, and returns the others.
 func (o *OpenSpace) dropBarred(ctx context.Context, numbers []int64) ([]int64, error) {
 	isBlocked := func(number int64) bool {
 		_, blocked := o.Spell(number)

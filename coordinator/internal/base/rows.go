@@ -26,6 +26,8 @@ type Lister interface {
 type Rows interface {
 	EachCode(ctx context.Context, space string, visit func(Code) error) error
 	LoadCodes(ctx context.Context, space string, codes []Code) error
+	// EndedCodes returns the numbers of up to limit codes that end by untilMs, in the order of their reuse.
+	EndedCodes(ctx context.Context, space string, untilMs int64, limit int) ([]int64, error)
 	// RetireCodes revokes those of the codes that have ended, and moves their ends on to endsMs. It
 	// changes no code that is live, and no end that is later already.
 	RetireCodes(ctx context.Context, space string, numbers []int64, endsMs int64) error

@@ -1,5 +1,5 @@
 // Package register keeps what happens to short codes after they are made: redemptions, chosen names,
-// revocations in issued spaces, and batches.
+// revocations by a command, and batches.
 //
 // Each space can have two books (rows.go). Its records are in the database, under a tag of their own
 // that every write locks, so that one redemption wins. Its batches are in the book of its counter, so

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/coordinator/internal/group"
 	"github.com/firn-id/firn/pkg/segment"
@@ -41,9 +42,10 @@ type nodeSpace struct {
 	reads   group.Queue[recordCall]
 	updates group.Queue[recordCall]
 
-	inUse, failing atomic.Bool
-	unusedAt       atomic.Pointer[time.Time] // when the last look that found no records began
-	looking        singleflight.Group
+	inUse    atomic.Bool
+	unusedAt atomic.Pointer[time.Time] // when the last look that found no records began
+	failure  atomic.Pointer[error]     // of the last look
+	looking  singleflight.Group
 }
 
 type recordCall struct {
@@ -83,16 +85,17 @@ func (n *Node) InUse(ctx context.Context, space string) (bool, error) {
 			return false, context.Cause(ctx)
 		}
 		var gaveUp <-chan time.Time
-		if s.failing.Load() {
+		failure := s.failure.Load()
+		if failure != nil && *failure != nil {
 			gaveUp = time.After(patienceInOutage)
 		}
 		select {
 		case look := <-s.looking.DoChan("", s.lookForRecords):
 			if look.Err != nil {
-				return false, nil //nolint:nilerr // as the interface says
+				return false, look.Err
 			}
 		case <-gaveUp:
-			return false, nil
+			return false, *failure
 		case <-ctx.Done():
 		}
 	}
@@ -110,7 +113,7 @@ func (s *nodeSpace) lookForRecords() (none any, _ error) {
 		s.unusedAt.Store(&began)
 		err = nil
 	}
-	s.failing.Store(err != nil)
+	s.failure.Store(&err)
 	return none, err
 }
 
@@ -176,6 +179,11 @@ func (c *recordCall) apply(p *page, name string, now time.Time) {
 	}
 }
 
+// NextToReuse implements [shortcode.Register].
+func (n *Node) NextToReuse(ctx context.Context, space string, cooldown time.Duration, limit int) ([]int64, error) {
+	return n.database.Base().(base.Rows).EndedCodes(ctx, space, n.now().Add(-cooldown).UnixMilli(), limit)
+}
+
 // BarFromReuse implements [shortcode.Register].
 func (n *Node) BarFromReuse(ctx context.Context, space string, numbers []int64, isBlocked func(int64) bool) (kept []int64, _ error) {
 	batches, err := n.database.readSpans(ctx, space)
@@ -188,7 +196,7 @@ func (n *Node) BarFromReuse(ctx context.Context, space string, numbers []int64, 
 	}
 	var barred []int64
 	for i, number := range numbers {
-		if _, batched := batches.batchOf(number); batched || isBlocked(number) || !records[i].RedeemedAt.IsZero() {
+		if _, batched := batches.batchOf(number); batched || isBlocked(number) || records[i].Revoked || !records[i].RedeemedAt.IsZero() {
 			barred = append(barred, number)
 		} else {
 			kept = append(kept, number)

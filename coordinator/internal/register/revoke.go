@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,8 +12,8 @@ import (
 )
 
 const (
-	revocationsAtOnce = 16
-	maxUnknownListed  = 10
+	lookUpsAtOnce    = 100
+	maxUnknownListed = 10
 )
 
 // Revocation counts what became of the codes.
@@ -48,12 +47,8 @@ func (c Command) RevokeBatch(ctx context.Context, batch string) (total Revocatio
 	if err != nil {
 		return total, err
 	}
-	revoke := c.revokeRecords
-	if c.isStored() {
-		revoke = c.revokeStoredForGood
-	}
 	for numbers := range found.pages() {
-		page, err := revoke(ctx, codesOf(numbers))
+		page, err := c.revokeNumbers(ctx, codesOf(numbers))
 		if err != nil {
 			return total, err
 		}
@@ -72,23 +67,25 @@ func (c Command) Revoke(ctx context.Context, numbers []int64, names []string) (t
 	if err != nil {
 		return total, err
 	}
-	count, revoke := int64(len(numbers)+len(names)), c.revokeRecords
-	if c.isStored() {
-		revoke = c.revokeStored
-	}
 	for page := range slices.Chunk(numbers, recordsPerWrite) {
-		issued := slices.DeleteFunc(codesOf(page), func(code shortcode.Code) bool {
-			if code.Number >= next {
+		exists, err := c.exist(ctx, page, next)
+		if err != nil {
+			return total, err
+		}
+		var issued []shortcode.Code
+		for i, code := range codesOf(page) {
+			if exists[i] {
+				issued = append(issued, code)
+			} else {
 				total.add(c.unknown(code))
 			}
-			return code.Number >= next
-		})
-		outcome, err := revoke(ctx, issued)
+		}
+		outcome, err := c.revokeNumbers(ctx, issued)
 		if err != nil {
 			return total, err
 		}
 		total.add(outcome)
-		c.OnProgress("revoking", total.done(), count)
+		c.OnProgress("revoking", total.done(), int64(len(numbers)+len(names)))
 	}
 	for page := range slices.Chunk(names, recordsPerWrite) {
 		var codes []shortcode.Code
@@ -104,7 +101,7 @@ func (c Command) Revoke(ctx context.Context, numbers []int64, names []string) (t
 	return total, nil
 }
 
-// revokeRecords is for codes of an issued space, and for names.
+// revokeRecords takes the lock that a redemption takes, so each code is either revoked or redeemed.
 func (c Command) revokeRecords(ctx context.Context, codes []shortcode.Code) (outcome Revocation, _ error) {
 	now, err := c.now(ctx)
 	if err != nil || len(codes) == 0 {
@@ -143,49 +140,44 @@ func (c Command) revokeRecords(ctx context.Context, codes []shortcode.Code) (out
 	return outcome, err
 }
 
-// notRedeemed returns the numbers of such codes, and counts the others.
-func (c Command) notRedeemed(ctx context.Context, codes []shortcode.Code) (numbers []int64, outcome Revocation, _ error) {
+// revokeNumbers also ends a stored space's codes in the vault, so that they lose their values and are never reused.
+func (c Command) revokeNumbers(ctx context.Context, codes []shortcode.Code) (Revocation, error) {
+	outcome, err := c.revokeRecords(ctx, codes)
+	if err != nil || !c.isStored() {
+		return outcome, err
+	}
 	records, err := c.records(ctx, codes)
+	if err != nil {
+		return outcome, err
+	}
+	var revoked []int64
 	for i, record := range records {
 		if record.RedeemedAt.IsZero() {
-			numbers = append(numbers, codes[i].Number)
-		} else {
-			outcome.Redeemed++
+			revoked = append(revoked, codes[i].Number)
 		}
 	}
-	return numbers, outcome, err
+	return outcome, bounded(ctx, func(ctx context.Context) error { return c.Database.endForGood(ctx, c.name(), revoked) })
 }
 
-// revokeStoredForGood is for a batch's codes, which are never reused.
-func (c Command) revokeStoredForGood(ctx context.Context, codes []shortcode.Code) (Revocation, error) {
-	numbers, outcome, err := c.notRedeemed(ctx, codes)
-	if err != nil {
-		return outcome, err
-	}
-	outcome.Revoked = int64(len(numbers))
-	return outcome, bounded(ctx, func(ctx context.Context) error { return c.Database.endForGood(ctx, c.name(), numbers) })
-}
-
-func (c Command) revokeStored(ctx context.Context, codes []shortcode.Code) (Revocation, error) {
-	numbers, outcome, err := c.notRedeemed(ctx, codes)
-	if err != nil {
-		return outcome, err
-	}
-	var counting sync.Mutex
+// exist reports for each number whether a code was made of it. next is the least that nobody has reserved.
+func (c Command) exist(ctx context.Context, numbers []int64, next int64) ([]bool, error) {
+	exists := make([]bool, len(numbers))
 	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(revocationsAtOnce)
-	for _, number := range numbers {
+	calls.SetLimit(lookUpsAtOnce)
+	for i, number := range numbers {
+		if exists[i] = number < next; !exists[i] || !c.isStored() {
+			continue
+		}
 		calls.Go(func() error {
-			one, err := Revocation{Revoked: 1}, bounded(ctx, func(ctx context.Context) error { return c.Vault.RevokeCode(ctx, c.name(), number) })
-			if errors.Is(err, shortcode.ErrUnknownCode) {
-				one, err = c.unknown(shortcode.Code{Number: number}), nil
-			}
-			counting.Lock()
-			defer counting.Unlock()
-			outcome.add(one)
-			return err
+			return bounded(ctx, func(ctx context.Context) error {
+				_, err := c.Vault.CodeValue(ctx, c.name(), number)
+				exists[i] = !errors.Is(err, shortcode.ErrUnknownCode)
+				if !exists[i] || errors.Is(err, shortcode.ErrExpired) || errors.Is(err, shortcode.ErrRevoked) {
+					return nil
+				}
+				return err
+			})
 		})
 	}
-	err = calls.Wait()
-	return outcome, err
+	return exists, calls.Wait()
 }

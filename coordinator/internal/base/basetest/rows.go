@@ -101,6 +101,11 @@ func retiringCodes(s *suite) {
 	}
 	all := []int64{1, 2, 3, 4, 5, 6}
 	s.check(s.rows.LoadCodes(s.ctx, space, codes))
+	for limit, want := range map[int][]int64{1: {2}, 5: {2, 3}} {
+		if got, err := s.rows.EndedCodes(s.ctx, space, nowMs, limit); err != nil || !slices.Equal(got, want) {
+			s.Errorf("the first %d codes to have ended are %v, %v; want %v", limit, got, err, want)
+		}
+	}
 	s.check(s.rows.RetireCodes(s.ctx, space, all, nowMs-2*hourMs))
 	wantRows(s, s.codes(), codes)
 
