@@ -13,6 +13,7 @@ import (
 	"github.com/firn-id/firn/coordinator/internal/base"
 	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/coordinator/internal/register"
+	"github.com/firn-id/firn/pkg/remedy"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -56,6 +57,9 @@ func (s *Stores) OpenCodes(ctx context.Context, space string, config CodesConfig
 	} else if c.Space().Kind == shortcode.KindEncoded {
 		return nil, fmt.Errorf("%w: %s is encoded, so firn does not know which of its codes exist", shortcode.ErrWrongKind, space)
 	}
+	if err := s.checkDatabaseGiven(ctx); err != nil {
+		return nil, err
+	}
 	home, err := locator(catalog)(ctx, false)
 	if err != nil {
 		return nil, err
@@ -65,6 +69,18 @@ func (s *Stores) OpenCodes(ctx context.Context, space string, config CodesConfig
 		c.command.Database = &register.Store{Store: s.database, Gate: fence.NewOperator(s.database)}
 	}
 	return c, nil
+}
+
+// checkDatabaseGiven refuses a ZooKeeper without its database, in which case every code would look live.
+func (s *Stores) checkDatabaseGiven(ctx context.Context) error {
+	if s.zooKeeper == nil {
+		return nil
+	}
+	homes, err := placement.FindHomes(ctx, s.zooKeeper, s.database)
+	if err == nil && len(homes.Elsewhere) > 0 {
+		return remedy.Attach(fmt.Errorf("%w: %s", errors.ErrUnsupported, homes.Elsewhere[0]), remedy.GiveDatabase)
+	}
+	return err
 }
 
 // Close leaves the stores open.
@@ -101,7 +117,8 @@ type ListedCode struct {
 }
 
 // Each visits the codes of a batch, or for "" of the whole space. In an issued space those are all
-// that resolve, also the ones that nobody was given. On Redis, a stored space in use may give one twice.
+// that resolve, also the ones that nobody was given, and it waits as Issue does for a node to note
+// the batches. On Redis, a stored space in use may give one twice.
 func (c *Codes) Each(ctx context.Context, batch string, visit func(ListedCode) error) error {
 	return explainFence(c.command.Each(ctx, batch, func(code register.Listed) error { return visit(ListedCode(code)) }))
 }
@@ -129,7 +146,7 @@ type Revocation struct {
 	FirstUnknown []string
 }
 
-// RevokeBatch ends every code of a batch that is not redeemed. It may be repeated.
+// RevokeBatch ends for good every code of a batch that is not redeemed. It may be repeated.
 func (c *Codes) RevokeBatch(ctx context.Context, batch string) (Revocation, error) {
 	outcome, err := c.command.RevokeBatch(ctx, batch)
 	return Revocation(outcome), explainFence(err)

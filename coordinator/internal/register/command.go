@@ -62,9 +62,9 @@ func bounded(ctx context.Context, call func(context.Context) error) error {
 
 // spans returns those of a batch, which must exist, or for "" all of them.
 func (c Command) spans(ctx context.Context, batch string) (found spans, _ error) {
-	if c.keepsBatches() {
+	if c.Database != nil { // also beside counters in ZooKeeper, as a move may have brought batches
 		err := bounded(ctx, func(ctx context.Context) (err error) {
-			found, err = c.Counters.readSpans(ctx, c.name())
+			found, err = c.Database.readSpans(ctx, c.name())
 			return err
 		})
 		if err != nil {

@@ -56,17 +56,25 @@ func (c Command) Issue(ctx context.Context, o Order, use func(code string) error
 	if err != nil {
 		return err
 	}
-	reserved, err := c.reserveAll(ctx, o)
-	if err != nil {
+	if err := c.checkRoom(ctx, o.Count); err != nil {
 		return err
 	}
-	if err := c.awaitWitness(ctx, before, reserved[len(reserved)-1].end()); err != nil {
+	reserved, err := c.reserveAll(ctx, o)
+	if err == nil {
+		err = c.awaitWitness(ctx, before, reserved[len(reserved)-1].end())
+	}
+	if err != nil {
+		if len(reserved) > 0 && o.Batch != "" {
+			c.OnNotice(fmt.Sprintf("%d codes were reserved for batch %s, and none was printed", reserved.count(), o.Batch))
+		}
 		return err
 	}
 	var done int64
 	for numbers := range reserved.pages() {
 		if c.isStored() {
-			err = bounded(ctx, func(ctx context.Context) error { return c.Vault.PutCodes(ctx, c.name(), numbers, o.Value, o.TTL) })
+			if err = c.checkNotFenced(ctx, before); err == nil {
+				err = bounded(ctx, func(ctx context.Context) error { return c.Vault.PutCodes(ctx, c.name(), numbers, o.Value, o.TTL) })
+			}
 		}
 		for i := 0; i < len(numbers) && err == nil; i++ {
 			code, _ := c.Space.Spell(numbers[i])
@@ -78,9 +86,32 @@ func (c Command) Issue(ctx context.Context, o Order, use func(code string) error
 		done += int64(len(numbers))
 		c.OnProgress("issuing", done, o.Count)
 	}
+	return c.checkNotFenced(ctx, before)
+}
+
+// checkRoom keeps an order that blocked codes make too large from using up a part of the space.
+func (c Command) checkRoom(ctx context.Context, count int64) error {
+	number, err := c.reserved(ctx)
+	if err != nil || c.end()-number >= 2*count {
+		return err
+	}
+	for ; count > 0 && count <= c.end()-number; number++ {
+		if _, blocked := c.Space.Spell(number); !blocked {
+			count--
+		}
+	}
+	if count > 0 {
+		return c.exhausted()
+	}
 	return nil
 }
 
+func (c Command) exhausted() error {
+	return remedy.Attach(fmt.Errorf("%w: %s has too few codes left; create a longer space with another prefix", shortcode.ErrExhausted, c.name()),
+		remedy.CreateLongerSpace)
+}
+
+// reserveAll returns what it has reserved, also with an error.
 func (c Command) reserveAll(ctx context.Context, o Order) (reserved spans, _ error) {
 	if all, err := c.spans(ctx, ""); err != nil {
 		return nil, err
@@ -94,7 +125,7 @@ func (c Command) reserveAll(ctx context.Context, o Order) (reserved spans, _ err
 			return err
 		})
 		if err != nil {
-			return nil, err
+			return reserved, err
 		}
 		reserved, done = append(reserved, s), done+spans{s}.count()
 		c.OnProgress("reserving", done, o.Count)
@@ -106,8 +137,7 @@ func (c Command) reserveAll(ctx context.Context, o Order) (reserved spans, _ err
 func (c Command) reserve(ctx context.Context, batch string, wanted int64) (s span, _ error) {
 	take := func(tag segment.Tag) (int64, error) {
 		if c.end()-tag.Next < wanted {
-			return 0, remedy.Attach(fmt.Errorf("%w: %s has too few codes left; create a longer space with another prefix", shortcode.ErrExhausted, c.name()),
-				remedy.CreateLongerSpace)
+			return 0, c.exhausted()
 		}
 		for s = (span{versioned: versioned{format}, Batch: batch, First: tag.Next}); s.Length < maxSpanLength && s.end() < c.end() && (spans{s}).count() < wanted; s.Length++ {
 			if _, blocked := c.Space.Spell(s.end()); blocked {

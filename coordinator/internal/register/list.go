@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firn-id/firn/coordinator/internal/base"
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -35,7 +36,7 @@ type listing struct {
 // in use may give one twice.
 func (c Command) Each(ctx context.Context, batch string, visit func(Listed) error) (err error) {
 	l := listing{Command: c, visit: visit}
-	if l.batches, err = c.spans(ctx, batch); err != nil {
+	if l.batches, err = c.witnessedSpans(ctx, batch); err != nil {
 		return err
 	}
 	if l.now, err = c.now(ctx); err != nil {
@@ -58,6 +59,20 @@ func (c Command) Each(ctx context.Context, batch string, visit func(Listed) erro
 		return err
 	}
 	return l.flush(ctx)
+}
+
+// witnessedSpans is spans for handing their codes out. In an issued space those are live as soon as
+// they are reserved, so an issue that was interrupted may have left them without a witness.
+func (c Command) witnessedSpans(ctx context.Context, batch string) (spans, error) {
+	before, err := c.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := c.spans(ctx, batch)
+	if err != nil || len(found) == 0 || c.isStored() || before.Fence.Phase != fence.Open {
+		return found, err
+	}
+	return found, c.awaitWitness(ctx, before, found[len(found)-1].end())
 }
 
 func (l *listing) addBatch(ctx context.Context) error {
@@ -168,7 +183,7 @@ func (c Command) Batches(ctx context.Context) ([]Batch, error) {
 	for _, s := range all {
 		issued[s.Batch] += spans{s}.count()
 	}
-	err = c.Counters.eachRecord(ctx, c.name(), numberLetter, func(name string, row recordRow) error {
+	err = c.Database.eachRecord(ctx, c.name(), numberLetter, func(name string, row recordRow) error {
 		number, _ := strconv.ParseInt(name, 10, 64)
 		if batch, found := all.batchOf(number); found && row.RedeemedMs != 0 {
 			redeemed[batch]++

@@ -25,8 +25,8 @@ type witnessing struct {
 	Seen  int64 `json:"seen"`
 }
 
-var errFencedMeanwhile = errors.New("the store was fenced during the issue and may have lost its reservation, so no code was handed out; " +
-	"issue them again once it is open, under another batch name")
+var errFencedMeanwhile = errors.New("the store was fenced meanwhile, and may have lost these codes or their batch; " +
+	"once it is open, revoke any that were printed, and issue new ones under another batch name")
 
 // inspect returns the zero report for a store that has no fence.
 func (c Command) inspect(ctx context.Context) (report fence.Report, err error) {
@@ -40,30 +40,36 @@ func (c Command) inspect(ctx context.Context) (report fence.Report, err error) {
 	return report, err
 }
 
-// awaitWitness waits until a node has noted that the counter is at next, if any is running. It fails
-// if the store has been fenced since before.
+// checkNotFenced fails if the store has been fenced since before.
+func (c Command) checkNotFenced(ctx context.Context, before fence.Report) error {
+	after, err := c.inspect(ctx)
+	if err == nil && after.Fence.Generation != before.Fence.Generation {
+		return errFencedMeanwhile
+	}
+	return err
+}
+
+// awaitWitness waits until a node has noted that the counter is at next. If none is running it only
+// asks, for the first that starts. It fails if the store has been fenced since before.
 func (c Command) awaitWitness(ctx context.Context, before fence.Report, next int64) error {
 	seen := false
-	for giveUpAt := time.Now().Add(witnessPatience); len(before.Running) > 0 && !seen && time.Now().Before(giveUpAt); time.Sleep(witnessPoll) {
-		c.OnProgress("waiting for a node to note the codes", 0, 0)
+	for giveUpAt := time.Now().Add(witnessPatience); ; time.Sleep(witnessPoll) {
 		err := bounded(ctx, func(ctx context.Context) (err error) {
 			seen, err = c.askForWitness(ctx, next)
 			return err
 		})
-		if err != nil && !errors.Is(err, base.ErrChanged) {
+		if err != nil && !errors.Is(err, base.ErrChanged) && !errors.Is(err, base.ErrNoTable) {
 			return err
+		} else if seen || len(before.Running) == 0 || time.Now().After(giveUpAt) {
+			break
 		}
+		c.OnProgress("waiting for a node to note the codes", 0, 0)
 	}
-	after, err := c.inspect(ctx)
-	switch {
-	case err != nil:
-		return err
-	case after.Fence.Generation != before.Fence.Generation:
-		return errFencedMeanwhile
-	case !seen:
+	err := c.checkNotFenced(ctx, before)
+	if err == nil && !seen {
 		c.OnNotice("warning: no running node has noted these codes, so a failover that loses them, or a restore of an earlier backup, could issue them again")
 	}
-	return nil
+	return err
 }
 
 func (c Command) askForWitness(ctx context.Context, next int64) (seen bool, _ error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/firn-id/firn/coordinator/internal/register"
 	"github.com/firn-id/firn/pkg/segment"
 )
 
@@ -127,6 +128,9 @@ func checkTagsFit(p part, store Store) error {
 			return fmt.Errorf("tags %q and %q differ only in case, which firn's tags may not; rename one in leaf_alloc", other, name)
 		}
 		seen[strings.ToLower(name)] = name
+		if register.IsRecordsTag(name) && kindOf(store) == zooKeeperKind {
+			return errors.New("ZooKeeper cannot hold the tag of a space's redemptions, revocations and names; copy to stores whose counters are in a database")
+		}
 		if err := p.tags[name].Validate(); err != nil && (!takesAnyRow || !isPlain(p.tags[name])) {
 			return fmt.Errorf("%s cannot hold tag %q (%w); copy to an SQL database, or mend the row in leaf_alloc", store.Address(), name, err)
 		}
