@@ -1,4 +1,5 @@
-# Three ZooKeeper servers and three firn nodes; see docs/deploying.md.
+# Three ZooKeeper servers and three firn nodes; see docs/guides/deploying.md.
+# They share one host, so for high availability run the same services on three.
 #
 #   docker compose up -d
 #   curl http://127.0.0.1:8081/id

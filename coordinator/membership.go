@@ -182,7 +182,7 @@ func (n *Node) loseCluster(id, evidence string) error {
 	}
 	n.lost = evidence
 	n.halt(unavailable(CodeClusterLost,
-		"cluster %s is lost: %s; restore the store from a backup, or else stop all its nodes, see \"After a wipe\" in docs/failover.md, and start them with the order to forget it",
+		"cluster %s is lost: %s; restore the store from a backup, or else stop all its nodes, see \"After a wipe\" in docs/reference/recovery.md, and start them with the order to forget it",
 		id, evidence).with(remedy.ForgetCluster, id))
 	if n.watch != nil {
 		n.watch.Refuse(n.halted)

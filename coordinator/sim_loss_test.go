@@ -58,7 +58,7 @@ type write struct {
 	at   time.Duration
 }
 
-// audit holds the assumptions of docs/guarantees.md against a run with random faults. A process that
+// audit holds the assumptions of docs/reference/guarantees.md against a run with random faults. A process that
 // breaks one is excused: its duplicates do not count. Every other duplicate does.
 type audit struct {
 	strict bool // nobody is excused

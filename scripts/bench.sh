@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures firn against its targets and its peers on loopback, and prints a
 # Markdown table. Installs wrk and the stores if they are missing. Needs
-# two cores with nothing else to do; docs/performance.md gives the method.
+# two cores with nothing else to do; docs/reference/performance.md gives the method.
 #
 # Usage: scripts/bench.sh [--sections id,batch,...] [--rounds 12] [--seconds 1] [--chart FILE.svg] [--doc FILE.md]
 set -euo pipefail

@@ -1,8 +1,16 @@
 #!/usr/bin/env bash
 # Builds the Dockerfile, brings docker-compose.yml up and checks the cluster,
 # with no container registry: the Go and ZooKeeper images are stand-ins made
-# from Debian's packages and the local Go toolchain. docs/deploying.md says
-# what that proves and what it does not.
+# from Debian's packages and the local Go toolchain. The Debian root file system
+# stays in ~/.cache/firn for the next run.
+#
+# It checks that the image builds on scratch; that all six containers get healthy; that each node has a
+# worker ID of its own, does not run as root, and keeps that ID across down and up; and that a rolling
+# restart of all six fails no call and repeats no ID.
+#
+# It does not cover the official images or ZooKeeper 3.9, downloading modules during the build, purging
+# ZooKeeper's logs, or a container that is killed. The files have been run with docker-compose 1.29.2 and
+# Docker 20.10's classic builder, and not with the compose plugin or BuildKit.
 #
 # Usage: scripts/compose-check.sh
 set -euo pipefail

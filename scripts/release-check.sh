@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Releases a clone of HEAD and checks that two installs of it serve IDs outside
 # the checkout: the .deb in a Debian container, and "go install" from a git URL.
-# docs/deploying.md says what that proves and what it does not.
+# It needs Docker, and also checks the checksums, the unit's commands, a reinstall and a purge.
+#
+# It does not run systemd, so the unit's sandbox and the restart on upgrade are not covered. Nor does
+# it run the macOS binaries, or those of another architecture than the host's.
 #
 # Usage: scripts/release-check.sh
 set -euo pipefail

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release into dist/: static binaries for Linux and macOS, a .deb for
 # each Linux architecture, the clients' packages and SHA256SUMS.
-# docs/deploying.md describes them.
+# It needs Go, git and dpkg-deb, and replaces dist/. The macOS binaries are not notarised.
 #
 # Usage: scripts/release.sh [VERSION]    (default: the commit's tag, else its date and hash)
 set -euo pipefail

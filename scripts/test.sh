@@ -16,6 +16,7 @@ packages=(
 	pgbouncer redis-sentinel
 	rsync sqlite3 libfaketime # for backups, and to step a database's clock
 	nginx-light
+	curl openssl # as in the guides
 	chromium   # runs the status page
 	prometheus # its promtool checks the alert rules
 )

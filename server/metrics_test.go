@@ -1,9 +1,13 @@
 package server
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,7 +62,7 @@ func TestPromtool(t *testing.T) {
 }
 
 func TestAlertsAndManualMatchTheMetrics(t *testing.T) {
-	metrics, rules, manual := everyMetric(t), readText(t, deployDir+"alerts.yml"), readText(t, "../docs/monitoring.md")
+	metrics, rules, manual := everyMetric(t), readText(t, deployDir+"alerts.yml"), readText(t, "../docs/reference/metrics.md")
 	all := func(pattern, text string) [][]string {
 		found := regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1)
 		if len(found) == 0 {
@@ -81,6 +85,31 @@ func TestAlertsAndManualMatchTheMetrics(t *testing.T) {
 		if !strings.Contains(tests, "alertname: "+name[1]+"\n") || !strings.Contains(manual, "`"+name[1]+"`") {
 			t.Errorf("%s needs a test and a line in the manual", name[1])
 		}
+	}
+}
+
+func TestTheDashboardAsksForRealMetrics(t *testing.T) {
+	requireTool(t, "promtool")
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	must(t, json.Unmarshal([]byte(readText(t, deployDir+"dashboard.json")), &dashboard))
+	metrics, rules := everyMetric(t), "groups:\n- name: dashboard\n  rules:\n"
+	for i, panel := range dashboard.Panels {
+		for j, target := range panel.Targets {
+			names := regexp.MustCompile(`(\w+)\{`).FindAllStringSubmatch(target.Expr, -1)
+			if len(names) == 0 || slices.ContainsFunc(names, func(name []string) bool {
+				return !strings.Contains(metrics, "\n"+name[1]+" ") && !strings.Contains(metrics, "\n"+name[0])
+			}) {
+				t.Errorf("%s names no metric, or one that is not exported", target.Expr)
+			}
+			rules += fmt.Sprintf("  - {record: panel%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+		}
+	}
+	path := filepath.Join(t.TempDir(), "rules.yml")
+	must(t, os.WriteFile(path, []byte(rules), 0o600))
+	if output, err := exec.CommandContext(t.Context(), "promtool", "check", "rules", path).CombinedOutput(); err != nil || len(dashboard.Panels) == 0 {
+		t.Errorf("the queries of %d panels: %v\n%s", len(dashboard.Panels), err, output)
 	}
 }
 

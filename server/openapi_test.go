@@ -70,7 +70,7 @@ func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 
 func TestEveryErrorCodeIsDescribed(t *testing.T) {
 	description := bind(t).run(startNode(t)).do("GET /openapi.json").body
-	manual, err := os.ReadFile("../docs/http.md")
+	manual, err := os.ReadFile("../docs/reference/http.md")
 	must(t, err)
 	for _, entry := range errcode.All() {
 		if !strings.Contains(description, `"`+entry.Code+`"`) {

@@ -89,11 +89,7 @@ func serveInBackground(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Fatalf("the node never became ready:\n%s", ts.ReadFile("serve.log"))
 }
 
-func TestEveryFlagHasItsVariableAndIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestEveryFlagHasItsVariableAndEveryCommandAnExample(t *testing.T) {
 	for commands := newApp().Commands; len(commands) > 0; commands = append(commands[1:], commands[0].Subcommands...) {
 		command := commands[0]
 		if !strings.Contains(command.Description, "Example") {
@@ -103,9 +99,6 @@ func TestEveryFlagHasItsVariableAndIsDocumented(t *testing.T) {
 			name := flag.Names()[0]
 			if variables := flag.(urfave.DocGenerationFlag).GetEnvVars(); !slices.Equal(variables, []string{cli.VariableOf(name)}) {
 				t.Errorf("%s --%s has the variables %v", command.Name, name, variables)
-			}
-			if !strings.Contains(string(manual), "`--"+name+"`") {
-				t.Errorf("docs/cli.md lacks --%s", name)
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func statusOf(ctx context.Context, opened store, homes placement.Homes) (StoreSt
 	}
 	report.Advice = operatorAdvice(report)
 	if report.State == string(fence.Open) && !report.Fence.Exists() && isUnused(ctx, opened) {
-		report.Advice = "nothing of firn's is here: the store is new, its address is wrong, or it was wiped; see \"After a wipe\" in docs/failover.md"
+		report.Advice = "nothing of firn's is here: the store is new, its address is wrong, or it was wiped; see \"After a wipe\" in docs/reference/recovery.md"
 	}
 	description, err := opened.Base().Describe(ctx)
 	if err != nil {
@@ -120,7 +120,7 @@ func operatorAdvice(report fence.Report) string {
 	case (s.Phase == fence.Fenced || s.Phase == fence.InDoubt) && s.ForOperator && len(report.Unsigned) == 0:
 		return "start every node that has used the store, then recover the store; if a recovery was interrupted, run it again with the same settings"
 	case s.Phase == fence.Fenced:
-		return "start any node that is down, with its data folder, and look again after the failover grace; if a folder is gone, see docs/failover.md first"
+		return "start any node that is down, with its data folder, and look again after the failover grace; if a folder is gone, see docs/guides/failover.md first"
 	}
 	return report.Advice
 }

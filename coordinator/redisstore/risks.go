@@ -17,7 +17,7 @@ const (
 	configRefused = "Redis does not allow CONFIG GET, so firn cannot tell whether it keeps what it acknowledges: " +
 		"make sure of appendonly yes, appendfsync always and maxmemory-policy noeviction"
 	infoRefused = "Redis does not tell its run_id, so firn may not notice a restart, a promotion or a restore: " +
-		"allow this user +info, or recover the store after each (docs/failover.md)"
+		"allow this user +info, or recover the store after each (docs/guides/failover.md)"
 	hasReplicas = "Redis replicates asynchronously, so promoting a replica can lose the latest writes: " +
 		"restart the primary from its append-only file instead"
 )

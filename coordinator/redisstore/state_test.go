@@ -42,7 +42,7 @@ func incarnationOf(t *testing.T, s *Store) string {
 func TestState(t *testing.T) {
 	server := storetest.NewRedis(t)
 	t.Run("the manual's rights", func(t *testing.T) {
-		manual, err := os.ReadFile("../../docs/stores.md")
+		manual, err := os.ReadFile("../../docs/reference/stores.md")
 		check(t, err)
 		rights := string(regexp.MustCompile("~firn:[^`]+").Find(manual))
 		basetest.Run(t, func(t *testing.T) func() *Store {

@@ -1,21 +1,3 @@
-// Package redisstore keeps a cluster's worker records, counters, short codes and idempotency keys
-// in Redis:
-//
-//	firn:workers              the cluster's identity and every worker record
-//	firn:tags                 one field per counter
-//	firn:book:<tag>           the rows of a keyed tag, or the states or batches of a code space
-//	firn:pins                 choices that all nodes must share
-//	firn:spaces               one field per code space
-//	firn:codes:<space>        one field per stored code
-//	firn:ends:<space>         a sorted set of those codes, by when they end
-//	firn:once:<scope>/<name>  one entry of the ledger, which expires
-//	firn:state                the format of firn:state:index
-//	firn:state:index          a sorted set of the keys of the key-value table
-//	firn:state:item:<key>     one item of that table
-//
-// All but the sorted sets are hashes.
-// Redis evicts a key whole, so a record cannot vanish without the identity that vouches for it.
-// Every operation on a hash is a Lua script that first checks the hash's format version.
 package redisstore
 
 import (

@@ -85,7 +85,7 @@ func describeMySQL(t *transaction) base.Description {
 		"AND (table_name = 'leaf_alloc' OR LEFT(table_name, 5) = 'firn_')")
 	var created sql.NullInt64
 	if t.row(func(rows *sql.Rows) error { return rows.Scan(&created) }, mysqlCreationTime) && !created.Valid {
-		risks = append(risks, "MySQL does not tell when a table was created, so firn may not notice a restored dump: recover the store after a restore (docs/failover.md)")
+		risks = append(risks, "MySQL does not tell when a table was created, so firn may not notice a restored dump: recover the store after a restore (docs/guides/failover.md)")
 	}
 	return base.Description{Settings: settings, Risks: risks}
 }

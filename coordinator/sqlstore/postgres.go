@@ -63,12 +63,12 @@ var postgresIncarnation = incarnationDialect{
 		{
 			label: "system", sql: "(SELECT system_identifier FROM pg_control_system())",
 			riskWithout: "PostgreSQL does not tell its system identifier, so firn may not notice that another server took its place: " +
-				"grant EXECUTE on pg_control_system(), or recover the store after such a change (docs/failover.md)",
+				"grant EXECUTE on pg_control_system(), or recover the store after such a change (docs/guides/failover.md)",
 		},
 		{
 			label: "timeline", sql: "LEFT(pg_walfile_name(pg_current_wal_lsn()), 8)",
 			riskWithout: "PostgreSQL does not tell its timeline, so firn may not notice a promotion: " +
-				"grant EXECUTE on pg_walfile_name(pg_lsn) and pg_current_wal_lsn(), or recover the store after a failover (docs/failover.md)",
+				"grant EXECUTE on pg_walfile_name(pg_lsn) and pg_current_wal_lsn(), or recover the store after a failover (docs/guides/failover.md)",
 		},
 		{label: "table", sql: "tableoid"},
 	},

@@ -1,9 +1,3 @@
-// Package sqlstore keeps a cluster's worker records, counters, pins, short codes and idempotency
-// keys in an SQL database. [Open] connects to MySQL, MariaDB or PostgreSQL. [OpenSQLite] opens the
-// embedded database, which makes IDs unique among the processes of one host.
-//
-// Counters are rows of Leaf's table leaf_alloc; all other tables are named firn_*. Each feature
-// creates its own tables on first use. A record's key is its worker number.
 package sqlstore
 
 import (

@@ -96,7 +96,7 @@ func (s *Store) admit(ctx context.Context, conn *session) error {
 		exposed, err := s.exposed(ctx, conn)
 		if err == nil && !s.access.admitted.Swap(true) && len(exposed) > 0 {
 			s.connector.log.Warn().Strs("znodes", exposed).
-				Msg("a ZooKeeper password is set, but these znodes and what lies under them are open to any client; protect them as docs/zookeeper-security.md shows")
+				Msg("a ZooKeeper password is set, but these znodes and what lies under them are open to any client; protect them as docs/reference/stores.md shows")
 		}
 		return err
 	}

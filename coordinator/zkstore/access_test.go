@@ -186,7 +186,7 @@ func warning(t *testing.T, server *storetest.Server, root string) string {
 // protect runs the manual's zkCli lines with the given credentials, and returns what they printed.
 func protect(t *testing.T, server *storetest.Server, root string, auths ...string) string {
 	t.Helper()
-	manual, err := os.ReadFile("../../docs/zookeeper-security.md")
+	manual, err := os.ReadFile("../../docs/reference/stores.md")
 	check(t, err)
 	lines := string(regexp.MustCompile("addauth digest [^`]+").Find(manual))
 	lines = strings.NewReplacer("firn:PASSWORD", strings.Join(auths, "\naddauth digest "), defaultRoot, root).Replace(lines)

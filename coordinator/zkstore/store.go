@@ -1,13 +1,3 @@
-// Package zkstore keeps a cluster's worker records, counters and code spaces in ZooKeeper:
-//
-//	<root>/config                    the cluster's identity
-//	<root>/forever/<label>-<number>  one persistent-sequential znode per worker
-//	<root>/tags/<tag>                one counter
-//	<root>/codes/<space>             one code space's definition
-//	<root>/pins/<key>                a choice that all nodes must share
-//	<root>/state/...                 the key-value table
-//
-// A record's key is the name of its znode. The store uses no ephemeral nodes and no watches.
 package zkstore
 
 import (

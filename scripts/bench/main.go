@@ -1,5 +1,10 @@
 // Bench measures firn against its targets and its peers, on Linux. Run it with scripts/bench.sh.
 //
+// Each round starts one contender further on than the round before. A status of 400 or above, a socket
+// error or a timeout fails a section; a missed target is shown in the table, and fails nothing. The driver
+// and the peers are a module of their own, so that they are not among firn's dependencies. When those
+// change, run go mod tidy here too.
+//
 // To add a section, write a file with one function that adds rows to the report, and list it in
 // sections.
 package main

@@ -1,4 +1,4 @@
-# Prometheus alert rules for firn, explained in docs/monitoring.md. They expect the scrape job to be
+# Prometheus alert rules for firn, explained in docs/reference/metrics.md. They expect the scrape job to be
 # named firn. Check a change with: promtool test rules alerts_test.yml
 groups:
   - name: firn

@@ -1,4 +1,4 @@
-# Three firn nodes on a ZooKeeper ensemble that you run; see docs/deploying.md.
+# Three firn nodes on a ZooKeeper ensemble that you run; see docs/guides/deploying.md.
 # Set the image and --zk, then: kubectl apply -f kubernetes.yaml
 
 # A StatefulSet for its stable pod names and volumes: by them, a replaced pod gets
@@ -75,7 +75,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
-  # Not an emptyDir: the notes in it must outlive the pod. See docs/failover.md.
+  # Not an emptyDir: the notes in it must outlive the pod. See docs/guides/failover.md.
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:

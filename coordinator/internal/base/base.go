@@ -1,8 +1,3 @@
-// Package base is what firn's own stores offer beside their exported contracts: a versioned
-// key-value table for state that is rarely written, guards that make any call conditional on that
-// table, and raw access to stored codes and idempotency keys.
-//
-// Nothing here is visible to a node of the first release, which may share the store.
 package base
 
 import (

@@ -13,7 +13,7 @@ import (
 	"github.com/firn-id/firn/scripts/internal/harness"
 )
 
-// The tests here follow docs/failover.md, and take their commands from it.
+// The tests here follow docs/guides/failover.md and docs/reference/recovery.md, and take their commands from there.
 
 func TestManualOnRestoring(t *testing.T) {
 	t.Parallel()

@@ -18,12 +18,17 @@ import (
 	"github.com/firn-id/firn/coordinator/storetest"
 )
 
-// manualSection returns the text under a heading of docs/failover.md, up to the next of any level.
+func readManual(t *testing.T, page string) string {
+	t.Helper()
+	text, err := os.ReadFile("../../../docs/" + page)
+	must(t, err)
+	return string(text)
+}
+
+// manualSection returns the text under a heading of the pages on failover and recovery, up to the next of any level.
 func manualSection(t *testing.T, heading string) string {
 	t.Helper()
-	page, err := os.ReadFile("../../../docs/failover.md")
-	must(t, err)
-	_, section, found := strings.Cut(string(page), "# "+heading+"\n")
+	_, section, found := strings.Cut(readManual(t, "guides/failover.md")+readManual(t, "reference/recovery.md"), "# "+heading+"\n")
 	if !found {
 		t.Fatalf("the manual has no section %q", heading)
 	}

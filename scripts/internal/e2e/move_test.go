@@ -56,7 +56,7 @@ func addCodes(t *testing.T, postgres *storetest.Database, address string, count 
 	must(t, err)
 }
 
-// The move takes its command from docs/failover.md.
+// The move takes its command from docs/guides/failover.md.
 func testMoveKilledMidway(t *testing.T, postgres, cache *storetest.Database) {
 	const codes = 30_000
 	from, to := postgres.NewURL(t), cache.NewURL(t)

@@ -5,7 +5,6 @@ package e2e
 import (
 	"database/sql"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,19 +15,18 @@ import (
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
-// shop is a user's database, with the SQL that docs/moving-in.md has for it.
+// shop is a user's database, with the SQL that the guides have for it.
 type shop struct {
 	t  *testing.T
 	db *sql.DB
-	// The page's blocks, in its order.
+	// Their blocks, in order.
 	addColumn, dropCounter, selectTimes, selectSpan string
 }
 
 func newShop(t *testing.T, dialect string, server *storetest.Database) shop {
-	page, err := os.ReadFile("../../../docs/moving-in.md")
-	must(t, err)
+	page := readManual(t, "guides/moving-in.md") + readManual(t, "guides/primary-keys.md")
 	var blocks []string
-	for _, block := range regexp.MustCompile("(?s)```sql\n(.*?)\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sql\n(.*?)\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		if !regexp.MustCompile(`^-- (MySQL|PostgreSQL)`).MatchString(block[1]) {
 			t.Fatalf("a block starts with %q, and not with its database", block[1])
 		}

@@ -137,7 +137,7 @@ func spaceWarnings(jump cluster.Jump) []string {
 	case isCrowded(shortcode.Usage{Space: space, Reserved: jump.To}):
 		return []string{fmt.Sprintf("after the jump, code space %s %s", space.Name, advice.CrowdedSpace)}
 	case space.Kind == shortcode.KindIssued && jump.To/2 > jump.Tag.Next && float64(jump.To) > easyGuess*float64(Capacity(space)):
-		return []string{fmt.Sprintf("after the jump, a guess at code space %s hits %s; if its codes are worth something, see \"Choosing a gap\" in docs/failover.md",
+		return []string{fmt.Sprintf("after the jump, a guess at code space %s hits %s; if its codes are worth something, see \"Choosing a gap\" in docs/reference/recovery.md",
 			space.Name, oddsOfGuess(space, jump.To))}
 	}
 	return nil

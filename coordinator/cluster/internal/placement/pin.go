@@ -31,7 +31,7 @@ const (
 	databaseKind  = "database:"
 	zooKeeperKind = "zookeeper:"
 
-	manual = `see "Which store holds what" in docs/stores.md`
+	manual = `see "Which store holds what" in docs/reference/stores.md`
 )
 
 // placeOf returns how other stores refer to this one, giving it an ID if it has none.

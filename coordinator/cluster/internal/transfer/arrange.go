@@ -102,7 +102,7 @@ func (p part) tagNames() (names []string) {
 
 func checkWorkersFit(p part, store Store) error {
 	if p.Identity == nil && len(p.workers) > 0 {
-		return errors.New("there are worker records but no cluster of firn's; start a node beside them first, as docs/migrating.md describes")
+		return errors.New("there are worker records but no cluster of firn's; start a node beside them first, as docs/guides/leaf-and-tinyid.md describes")
 	}
 	for number, record := range p.workers {
 		if kindOf(store) == zooKeeperKind && len(record) > maxZooKeeperRecordBytes {

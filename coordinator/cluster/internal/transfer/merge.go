@@ -51,7 +51,7 @@ func (m *move) planMerge(ctx context.Context, notEmpty *target) (run func(contex
 		return nil, err
 	}
 	if name := clash(partOf(found, kindOf(g.home)), catalog); name != "" {
-		return nil, fmt.Errorf(`%s is in the new store too, and may have given the same values in both; see "Moving a store" in docs/stores.md`, name)
+		return nil, fmt.Errorf(`%s is in the new store too, and may have given the same values in both; see "Moving a store" in docs/reference/recovery.md`, name)
 	}
 	if err := checkRoom(g.home, partOf(found, kindOf(g.home)), catalog); err != nil {
 		return nil, err
@@ -204,7 +204,7 @@ func (g merge) checkNoSharedKey(ctx context.Context) error {
 	}
 	return keysOf(g.left.Database)(ctx, func(r row) error {
 		if r.key.Finished && shared.has(r.key) {
-			return fmt.Errorf(`idempotency key %.60q of scope %s is in the new store too, so its operation may have run twice; run this again after %s, or see "Moving a store" in docs/stores.md`,
+			return fmt.Errorf(`idempotency key %.60q of scope %s is in the new store too, so its operation may have run twice; run this again after %s, or see "Moving a store" in docs/reference/recovery.md`,
 				r.key.Name, r.key.Scope, formatTime(r.key.ExpiresMs))
 		}
 		return nil
