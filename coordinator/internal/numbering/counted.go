@@ -29,7 +29,7 @@ func (t *tag) issueCounted(ctx context.Context, r serial.Request) ([]string, err
 	counter, err := t.counterOf(ctx, home, t.printer.Period(date))
 	var ranges []segment.Range
 	if err == nil {
-		ranges, err = counter.AppendRanges(ctx, make([]segment.Range, 0, 2), r.Count)
+		ranges, err = take(ctx, counter, make([]segment.Range, 0, 2), r.Count)
 	}
 	if err = t.report(ctx, t.explainCounter(err)); err != nil {
 		return nil, err
@@ -44,6 +44,15 @@ func (t *tag) issueCounted(ctx context.Context, r serial.Request) ([]string, err
 		}
 	}
 	return numbers, nil
+}
+
+// take is AppendRanges, but spares a single number the counter's lock.
+func take(ctx context.Context, counter *segment.Counter, dst []segment.Range, count int) ([]segment.Range, error) {
+	if count > 1 {
+		return counter.AppendRanges(ctx, dst, count)
+	}
+	number, err := counter.Next(ctx)
+	return append(dst, segment.Range{First: number, Count: 1, Delta: 1}), err
 }
 
 // explainCounter drops the advice to create a counter that was deleted by hand, which would repeat its numbers.
