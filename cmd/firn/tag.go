@@ -196,7 +196,7 @@ func readSerial(c *cli.Context) serial.Definition {
 func createSerial(c *cli.Context) error {
 	d := readSerial(c)
 	return admin.RunOrCreate(c, func(stores *cluster.Stores) error {
-		if err := admin.Call(c.Context, func(ctx context.Context) error { return stores.Tags().CreateSerial(ctx, d) }); err != nil {
+		if err := admin.ChangeTags(c.Context, stores, func(ctx context.Context, tags cluster.Tags) error { return tags.CreateSerial(ctx, d) }); err != nil {
 			return fmt.Errorf("cannot create tag %s: %w", d.Name, err)
 		}
 		d.Secret = make([]byte, serial.SecretBytes) // any will do for an example
@@ -250,7 +250,7 @@ func setTag(c *cli.Context) error {
 	}
 	c.Refuse(admin.CheckNewTag(segment.Tag{Name: name, Step: step, Delta: 1}))
 	return admin.Run(c, func(stores *cluster.Stores) error {
-		if err := admin.Call(c.Context, func(ctx context.Context) error { return stores.Tags().SetStep(ctx, name, step) }); err != nil {
+		if err := admin.ChangeTags(c.Context, stores, func(ctx context.Context, tags cluster.Tags) error { return tags.SetStep(ctx, name, step) }); err != nil {
 			return fmt.Errorf("cannot change tag %s: %w", name, err)
 		}
 		_, err := fmt.Printf("tag %s has a step of %d\n", name, step)
@@ -262,7 +262,7 @@ func retireTag(c *cli.Context) error {
 	name := readTagName(c, "orders")
 	c.Refuse(admin.CheckOwnName(name))
 	return admin.Run(c, func(stores *cluster.Stores) error {
-		if err := admin.Call(c.Context, func(ctx context.Context) error { return stores.Tags().Retire(ctx, name) }); err != nil {
+		if err := admin.ChangeTags(c.Context, stores, func(ctx context.Context, tags cluster.Tags) error { return tags.Retire(ctx, name) }); err != nil {
 			return fmt.Errorf("cannot retire tag %s: %w", name, err)
 		}
 		_, err := fmt.Printf("retired tag %s\n", name)

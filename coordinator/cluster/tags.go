@@ -22,6 +22,15 @@ func (t Tags) at(ctx context.Context, pin bool, call func(numbering.Home) error)
 	return explainFence(call(home))
 }
 
+// Address names the store that holds the tags, without its secrets.
+func (t Tags) Address(ctx context.Context) (address string, err error) {
+	err = t.at(ctx, false, func(home numbering.Home) error {
+		address = home.Store.Address()
+		return nil
+	})
+	return address, err
+}
+
 // CreateSerial stores a tag of business numbers, or returns [segment.ErrTagExists]. A keyed one needs
 // the counters to be in a database.
 func (t Tags) CreateSerial(ctx context.Context, d serial.Definition) error {

@@ -27,6 +27,7 @@ const (
 	FindDuplicates     Action = "search the span for duplicates"
 
 	GiveDatabase      Action = "give the cluster's database"
+	MoveCounters      Action = "move the counters from ZooKeeper to a database"
 	AddZooKeeper      Action = "give the cluster's ZooKeeper too"
 	ChangeZooKeeper   Action = "give the cluster's ZooKeeper instead" // the address of the wrong one
 	DropZooKeeper     Action = "leave ZooKeeper out"

@@ -31,7 +31,7 @@ type Store interface {
 type Locate func(ctx context.Context, pin bool) (Home, error)
 
 var errNeedsDatabase = remedy.Attach(fmt.Errorf("%w: keyed tags need a database, and this cluster keeps its counters in ZooKeeper; "+
-	"give it a database, and move any counters there", errors.ErrUnsupported), remedy.GiveDatabase)
+	"if it has none yet, give it a database, and otherwise move them to one", errors.ErrUnsupported), remedy.MoveCounters)
 
 func (h Home) books() (base.Books, error) {
 	if books, ok := h.Store.Base().(base.Books); ok {

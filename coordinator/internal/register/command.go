@@ -41,7 +41,7 @@ func (c Command) keepsBatches() bool {
 var (
 	errNeedsDatabase = remedy.Attach(fmt.Errorf("%w: this needs a database; give that of the nodes", errors.ErrUnsupported), remedy.GiveDatabase)
 	errNoBatches     = remedy.Attach(fmt.Errorf("%w: batches need a database, and this cluster keeps its counters in ZooKeeper; "+
-		"give it a database, and move the counters there", errors.ErrUnsupported), remedy.GiveDatabase)
+		"move them to one", errors.ErrUnsupported), remedy.MoveCounters)
 
 	validBatch = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_.-]{0,63}$`)
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/firn-id/firn/coordinator/cluster"
 )
 
-const safeGapAdvice = "A safe N is the most values that any one counter or code space can have served since the store's history ends, " +
+const safeGapAdvice = "A safe N is the most values that any one counter or code space, or all the keys of one tag, can have served since the store's history ends, " +
 	"plus 2000000 (or two steps, if that is more) for each process that has served it since, plus any jump that it has made since. " +
 	"See the plan first: a large gap can exhaust a code space"
 

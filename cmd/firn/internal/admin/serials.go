@@ -58,3 +58,17 @@ func export(asJSON bool, columns []cli.Column, each func(row func(...string) err
 	}
 	return explain(err)
 }
+
+// ChangeTags makes one change, and says which store it wrote to.
+func ChangeTags(ctx context.Context, stores *cluster.Stores, change func(context.Context, cluster.Tags) error) error {
+	return Call(ctx, func(ctx context.Context) error {
+		tags := stores.Tags()
+		if err := change(ctx, tags); err != nil {
+			return err
+		}
+		if address, err := tags.Address(ctx); err == nil {
+			cli.Note("wrote to " + address)
+		}
+		return nil
+	})
+}

@@ -84,7 +84,7 @@ func TestExplain(t *testing.T) {
 	servers := cluster.Config{ZooKeeper: zkstore.Config{Servers: "zk:2181", Auth: "u:secret"}, Database: "mysql://u:secret@db/firn"}
 	for want, err := range map[string]error{
 		"plain": errors.New("plain"),
-		"get: no such tag (run `firn tag create a`)":                                                               fmt.Errorf("get: %w", remedy.Attach(errors.New("no such tag"), remedy.CreateTag, "a")),
+		"get: no such tag (run `firn tag create a` with the nodes' store flags)":                                   fmt.Errorf("get: %w", remedy.Attach(errors.New("no such tag"), remedy.CreateTag, "a")),
 		"--worker-id holds that one worker only: use --workers 1, --spares 0 and --on-rollback continue or reject": config.Validate(),
 		"store_fenced: wait (" + inFlags[remedy.InspectStore] + ")":                                                &coordinator.UnavailableError{Code: coordinator.CodeStoreFenced, Message: "wait"},
 		"run `firn store move --db 'sqlite://a' --to-zk zk:2181 --to-db URL`, with FIRN_ZK and FIRN_CONFIG unset, " +

@@ -3,11 +3,13 @@ package report
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/firn-id/firn/cmd/firn/internal/advice"
 	"github.com/firn-id/firn/cmd/firn/internal/cli"
 	"github.com/firn-id/firn/coordinator/cluster"
+	"github.com/firn-id/firn/pkg/serial"
 	"github.com/firn-id/firn/pkg/shortcode"
 )
 
@@ -54,12 +56,13 @@ func writeRecovery(table cli.Table, r cluster.Recovery, gapGiven bool) {
 			warnings = append(warnings, fmt.Sprintf("tag %q cannot be moved: %v; once it is mended it repeats values, unless it is set above all that it has served",
 				jump.Tag.Name, jump.Damage))
 		case jump.AllKeys:
-			serials = append(serials, []any{jump.Serial, "each key, or forgotten period", jump.Missing, jump.To - jump.Tag.Next})
+			serials = append(serials, []any{jump.Serial, "each key, and any period that was lost", jump.Missing, jump.To - jump.Tag.Next})
 			if jump.Room > 0 && jump.To-jump.Tag.Next >= jump.Room-jump.Missing {
 				warnings = append(warnings, fmt.Sprintf("the jump exhausts tag %s until its next reset, or for good if it has none; a tag in its place needs other text in its format", jump.Serial))
 			}
 		case jump.Serial != "":
-			serials = append(serials, []any{jump.Serial, jump.Tag.Name, jump.Missing, jump.To - jump.Tag.Next})
+			serials = append(serials, []any{jump.Serial, periodOf(jump.Tag.Name), jump.Missing, jump.To - jump.Tag.Next})
+		case jump.Space == nil && jump.Tag.Next == math.MaxInt64: // retired or used up, so it stays
 		case jump.Space == nil:
 			counters = append(counters, []any{jump.Tag.Name, jump.Missing, jump.Tag.Next, jump.To})
 			if math.MaxInt64-jump.To < jump.Tag.Delta && jump.To > jump.Tag.Next {
@@ -77,6 +80,14 @@ func writeRecovery(table cli.Table, r cluster.Recovery, gapGiven bool) {
 	for _, warning := range warnings {
 		table.Row("warning: " + warning)
 	}
+}
+
+// periodOf words the name of a counter of business numbers, which has its period between colons.
+func periodOf(counter string) string {
+	if period, _ := strconv.ParseInt(strings.Split(counter, ":")[1], 10, 32); period != 0 {
+		return "the period from " + serial.Date(period).String()
+	}
+	return "its only one"
 }
 
 func writeSection(table cli.Table, rows [][]any, heading ...any) {
@@ -98,7 +109,7 @@ func lossWarnings(r cluster.Recovery, gapGiven bool) (warnings []string) {
 	} else if !r.KeptUntil.IsZero() {
 		span = fmt.Sprintf("between %s and the failover or restore", cli.FormatTime(r.KeptUntil))
 	}
-	warnings = append(warnings, "idempotency keys that were finished, and codes that were stored or revoked, "+span+" cannot be brought back")
+	warnings = append(warnings, "idempotency keys that were finished, refs and batches that were made, and codes that were stored or revoked, "+span+" cannot be brought back")
 
 	cover := "give a --gap above it if the margin may be too small"
 	if gapGiven {
