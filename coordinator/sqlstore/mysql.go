@@ -106,7 +106,7 @@ func openMySQL(address *url.URL, tlsConfig *tls.Config) (*Store, error) {
 		"innodb_lock_wait_timeout": strconv.Itoa(lockTimeoutSeconds),
 		"lock_wait_timeout":        strconv.Itoa(lockTimeoutSeconds),
 		// MySQL has no such limit for transactions alone, so idle connections end too.
-		"wait_timeout": strconv.Itoa(silenceTimeoutSeconds),
+		"wait_timeout": strconv.Itoa(mysqlSilenceSeconds),
 		// Limits that are meant for people at a prompt would refuse firn's statements, or cut its lists short.
 		"sql_safe_updates": "0",
 		"sql_big_selects":  "1",
@@ -117,7 +117,7 @@ func openMySQL(address *url.URL, tlsConfig *tls.Config) (*Store, error) {
 		return nil, errors.New("tls must be true, false, skip-verify or preferred")
 	}
 	db := sql.OpenDB(mysqlConnector{connector})
-	db.SetConnMaxIdleTime(silenceTimeoutSeconds * time.Second / 2)
+	db.SetConnMaxIdleTime(mysqlSilenceSeconds * time.Second / 2)
 	return serverStore(db, mysqlDialect, url.URL{Scheme: "mysql", Host: config.Addr, Path: address.Path}), nil
 }
 

@@ -17,7 +17,8 @@ const (
 	// The server ends a wait for a lock, which would otherwise outlast a caller that gave up.
 	lockTimeoutSeconds = 5
 	// The server ends a silent transaction, so that a frozen node cannot keep a row from its peers.
-	silenceTimeoutSeconds = 8
+	// On MySQL that also ends idle connections, and so must be longer.
+	postgresSilenceSeconds, mysqlSilenceSeconds = 2, 8
 )
 
 // Open returns a store for a URL such as mysql://user:password@host:3306/database, or one that

@@ -13,7 +13,7 @@ import (
 var postgresBegin = []string{"BEGIN ISOLATION LEVEL READ COMMITTED", fmt.Sprintf(
 	"SELECT set_config('lock_timeout', '%ds', true), set_config('idle_in_transaction_session_timeout', '%ds', true), "+
 		"CASE WHEN current_setting('synchronous_commit') IN ('off', 'local', 'remote_write') THEN set_config('synchronous_commit', 'on', true) END",
-	lockTimeoutSeconds, silenceTimeoutSeconds)}
+	lockTimeoutSeconds, postgresSilenceSeconds)}
 
 // postgresByKey makes the planner find each row by its key. A prepared statement would otherwise keep
 // the plan that suited its table when that was still small, and read all of it at every call.

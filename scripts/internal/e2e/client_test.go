@@ -62,6 +62,9 @@ func TestTheClientOutlivesOneNodeOfThree(t *testing.T) {
 			for _, call := range calls {
 				must(t, try(call))
 			}
+			// A fetch ahead that is cut in its transaction would lock its tag for every node, for a while.
+			_, err := server.SQL(t, f.store[1]).Exec("SELECT 1 FROM leaf_alloc FOR UPDATE")
+			must(t, err)
 			harm(first, link)
 
 			var callers sync.WaitGroup

@@ -118,7 +118,7 @@ func (c trio) testCampaign(t *testing.T) {
 			ask(t, a, get("/codes/"+space+"/"+codes[1199]), http.StatusGone, "code_revoked")
 			ask(t, b, redeem(space, codes[0], "o1"), http.StatusOK)
 			refuses(t, tryCode(t, c.store, "revoke", space, "--batch", "autumn"), "none of that name")
-			must(t, lacks(code(t, c.store, "list", "--json"), `"batched":1200,"redeemed":2}`))
+			must(t, lacks(tryCode(t, c.store, "list", "--json").stdout, `"batched":1200,"redeemed":2}`))
 			keepAskingFor(t, b, get("/status"), http.StatusOK, `"batched":1200,"redeemed":2}`)
 		})
 	}

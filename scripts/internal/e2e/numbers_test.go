@@ -82,6 +82,9 @@ func (c trio) testFormats(t *testing.T) {
 	for _, path := range []string{"/seq/ord", "/range/ord", "/seq/firn.code.:0:ord", "/seq/firn.code.:root:ord"} {
 		ask(t, old, get(path), http.StatusNotFound, "unknown_tag")
 	}
+	// Nor may it take a check that covers a prefix for one of its own.
+	createSpace(t, c.store, "covered", "--check", "--prefix", "v2")
+	ask(t, old, post("/codes/covered", ""), http.StatusServiceUnavailable)
 	old.stop()
 }
 

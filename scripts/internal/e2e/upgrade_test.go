@@ -119,8 +119,12 @@ func (u *upgrade) createDefinitions(program harness.Binary, set string) {
 		"tag create %s-plain --start 500 --step 10",
 		"tag create %s-strict --strict",
 		"tag create %s-odd --delta 2 --remainder 1 --step 10",
-		"code create %s-issued --check --prefix v2",
 		"code create %s-encoded --kind encoded --length 13",
+	}
+	if program == released(u.t) {
+		commands = append(commands, "code create %s-issued --check --prefix v2")
+	} else { // the release refuses a check that covers a prefix
+		commands = append(commands, "code create %s-issued --check")
 	}
 	if u.hasDatabase() {
 		commands = append(commands, "code create %s-stored --kind stored --cooldown 1h")

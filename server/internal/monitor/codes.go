@@ -64,10 +64,12 @@ func (m *Monitor) reportCodes() *codesReport {
 func (m *Monitor) readSpaces(ctx context.Context) (codesReport, error) {
 	usages, err := m.API.Codes.Service.Usage(ctx)
 	report := summarise(usages)
-	for i := 0; i < len(report.Top) && err == nil; i++ {
-		var tally shortcode.Tally
-		tally, err = m.API.Codes.Service.Tally(ctx, report.Top[i].Name)
-		report.Top[i].Batched, report.Top[i].Redeemed = tally.Batched, tally.Redeemed
+	for i := range report.Top {
+		tally, failure := m.API.Codes.Service.Tally(ctx, report.Top[i].Name)
+		if report.Top[i].Batched, report.Top[i].Redeemed = tally.Batched, tally.Redeemed; failure != nil {
+			err = cmp.Or(err, failure)
+			break
+		}
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:
