@@ -15,6 +15,8 @@ const (
 	// in all. A large one checks in once a heartbeat for each holder.
 	periodPerHolder = 200 * time.Millisecond
 	shortestPeriod  = 500 * time.Millisecond
+	// timePerKeyRead lets all holders together read a thousand keys a second in their looks at the roll.
+	timePerKeyRead = time.Millisecond
 	// maxPeersAwaited bounds the peers that a newcomer looks at.
 	maxPeersAwaited = 64
 	// maxPruned bounds the keys that one Step deletes.
@@ -145,13 +147,13 @@ func (w *Watch) countPeers(holders []holder) {
 	w.peers.count = len(holders) - len(stoppedOf(holders))
 }
 
-// isLookDue spaces out the looks at the whole roll, so that their cost per holder stays level.
+// isLookDue spaces out the looks at the whole roll, in which every holder reads the key of every other.
 func (w *Watch) isLookDue() bool {
 	now := w.Clock.Elapsed()
 	if now < w.peers.dueAt {
 		return false
 	}
-	w.peers.dueAt = now + max(4*w.period(), time.Duration(w.peers.count)*periodPerHolder/2)
+	w.peers.dueAt = now + max(4*w.period(), time.Duration(w.peers.count*w.peers.count)*timePerKeyRead)
 	return true
 }
 
