@@ -10,9 +10,9 @@ import (
 
 const (
 	fleetNodes = 500
-	// A node counts the whole pool soon after it joins, which is no part of the steady state.
-	settlingHeartbeats = 3
-	countedHeartbeats  = 4
+	// A new node counts the whole pool, and its lease grows for a minute. Neither is the steady state.
+	settlingTime      = 70 * time.Second
+	countedHeartbeats = 4
 )
 
 // measureFleet finds what many nodes ask of ZooKeeper, by ZooKeeper's own count.
@@ -23,7 +23,7 @@ func measureFleet(ctx context.Context, r *rig, out *report) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, leave()) }()
-	if err := sleep(ctx, settlingHeartbeats*config.Heartbeat); err != nil {
+	if err := sleep(ctx, settlingTime); err != nil {
 		return err
 	}
 
@@ -46,8 +46,8 @@ func measureFleet(ctx context.Context, r *rig, out *report) (err error) {
 	}
 	out.figure("500 nodes, distinct active workers", float64(distinctWorkers(nodes)), exactly(fleetNodes))
 	out.figure("500 nodes, those behind with their renewals", behind, exactly(0))
-	// The hundredth is for heartbeats that straddle an end of the count.
-	out.figure("500 nodes, store writes per node and heartbeat", writes/heartbeats, atMost(1.01))
+	// One write renews the workers and one checks in. The rest is for heartbeats that straddle an end of the count.
+	out.figure("500 nodes, store writes per node and heartbeat", writes/heartbeats, atMost(2.02))
 	out.figure("500 nodes, reads, syncs and pings per node and heartbeat", (after.requests-before.requests-writes)/heartbeats, target{})
 	return nil
 }
