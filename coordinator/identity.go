@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/firn-id/firn/coordinator/internal/fence"
 	"github.com/firn-id/firn/pkg/snowflake"
 )
 
@@ -75,7 +76,8 @@ func (id identity) encode() []byte {
 type memory struct {
 	cluster    identity
 	nextWorker int64
-	versions   map[string]int64 // by key
+	versions   map[string]int64      // by key
+	loans      map[int64]fence.Claim // by worker
 }
 
 // loss returns how a snapshot shows that the cluster is gone from the store, or "". Like gap, it can
@@ -105,6 +107,9 @@ func (m memory) gap(snapshot Snapshot) string {
 	for _, entry := range snapshot.Entries {
 		if seen, ok := m.versions[entry.Key]; ok && entry.Version < seen {
 			return fmt.Sprintf("the record of worker %d went back from version %d to %d", entry.Worker, seen, entry.Version)
+		}
+		if loan, ok := m.loans[entry.Worker]; ok && lacksLoan(entry, loan) {
+			return fmt.Sprintf("the record of worker %d went back to before its lease to %s", entry.Worker, loan.Borrower)
 		}
 	}
 	return ""

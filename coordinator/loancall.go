@@ -194,19 +194,28 @@ func (c loanCall) list(ctx context.Context) (Snapshot, error) {
 	return snapshot, err
 }
 
+// lacksLoan reports whether a record is from before a loan's take or its last renewal. One that was
+// released or taken by another since is not.
+func lacksLoan(entry Entry, c fence.Claim) bool {
+	r, author := parseRecord(entry.Data)
+	if r.heldWith(c.Token) {
+		return author == byFirn && r.LentUntilMs < c.UntilMs
+	}
+	return author == byFirn && r.precedes(c, entry.Version)
+}
+
 // writeLoanBack makes a record say at least what the note does of a loan. It leaves the record's
 // Generation alone: another node may have renewed the loan since, and may never sign.
 func (n *Node) writeLoanBack(ctx context.Context, c fence.Claim, entry Entry, found *fence.Reclaimed) error {
-	r, author := parseRecord(entry.Data)
-	switch {
-	case author == byFirn && r.heldWith(c.Token) && r.LentUntilMs < c.UntilMs:
-	case author == byFirn && !r.heldWith(c.Token) && r.precedes(c, entry.Version):
+	if !lacksLoan(entry, c) {
+		return nil
+	}
+	r, _ := parseRecord(entry.Data)
+	if !r.heldWith(c.Token) {
 		r = record{
 			Holder: c.Borrower, Role: roleActive, Token: c.Token, Serial: c.Serial, FromMs: c.FromMs,
 			TimestampMs: r.TimestampMs, ReservedUntilMs: r.ReservedUntilMs,
 		}
-	default: // as noted or later, or released, or another's
-		return nil
 	}
 	found.Missed = true
 	r.LentUntilMs, r.ReservedUntilMs = c.UntilMs, max(r.ReservedUntilMs, c.UntilMs)

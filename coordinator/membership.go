@@ -133,6 +133,7 @@ func (n *Node) look(ctx context.Context, read func() (Snapshot, error)) (Snapsho
 			m.versions[h.key] = h.version
 		}
 	})
+	m.loans = n.notedLoans(m.cluster.ID)
 	snapshot, lost, gap, err := n.crossCheck(ctx, m, read)
 	if err != nil {
 		return Snapshot{}, err

@@ -90,7 +90,8 @@ func (w *world) witness(p *process, id snowflake.ID) {
 		w.fail(err)
 	}
 	tick := id - snowflake.ID(parts.Sequence)
-	if first := w.ticks[tick]; first != nil && first != p && (first.mayRepeatIDs() || p.mayRepeatIDs()) {
+	borrows := len(p.lenders) > 0 // and so may be given the same window twice
+	if first := w.ticks[tick]; first != nil && (first != p || borrows) && (first.mayRepeatIDs() || p.mayRepeatIDs()) {
 		w.excused++
 		return
 	} else if w.ids[id] || first != nil && first != p {

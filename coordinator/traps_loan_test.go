@@ -143,6 +143,57 @@ func TestTrapLoanIsLost(t *testing.T) {
 	}
 }
 
+// restoreToBeforeALoan loses nothing but one loan: no check-in, no record and no incarnation.
+func (s story) restoreToBeforeALoan(p *process) *app {
+	for _, earlier := range s.borrowAll(p) {
+		_ = s.request(earlier, earlier.giveBack, p)
+	}
+	s.run(time.Second)
+	s.afterCheckIn(p)
+	dump := s.store.backup()
+	a := s.borrower(p)
+	s.store.restore(dump)
+	return a
+}
+
+func TestTrapLenderMeetsTheRecordFromBeforeItsLoan(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p := s.start(s.host("a", noSpares))
+	a := s.restoreToBeforeALoan(p)
+	drain(append(s.borrowAll(p), a)...)
+	s.run(time.Second)
+	if err := s.request(a, a.renew, p); err != nil {
+		t.Errorf("the loan was not written back: %v", err)
+	}
+}
+
+func TestTrapOnlyTheLendersNoteKnowsOfTheLoan(t *testing.T) {
+	s := newStory(t, 2, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	q.cutOff = true
+	a := s.restoreToBeforeALoan(p)
+	p.kill()
+	s.start(p.host)
+	q.cutOff = false
+	s.run(time.Second)
+	drain(append(s.borrowAll(q), a)...)
+}
+
+// The pool is large enough for the lender's next routine look at it to come too late.
+func TestTrapPeerLendsAfterTheLenderIsBack(t *testing.T) {
+	s := newStory(t, 6, tick)
+	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))
+	q.cutOff = true
+	a := s.restoreToBeforeALoan(p)
+	p.cutOff = true
+	s.run(time.Second)
+	p.cutOff = false
+	s.afterCheckIn(p)
+	q.cutOff = false
+	s.afterCheckIn(q)
+	drain(append(s.borrowAll(q), a)...)
+}
+
 func TestTrapLoanWasRenewedByANodeThatNeverSigns(t *testing.T) {
 	s := newStory(t, 2, tick)
 	p, q := s.start(s.host("a", noSpares)), s.start(s.host("b", noSpares))

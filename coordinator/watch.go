@@ -83,16 +83,30 @@ func (n *Node) whyFenced(need fence.Need) *UnavailableError {
 	return nil
 }
 
+// notedLoans returns the last loan of each worker that the node, or a predecessor, has made or renewed in a cluster.
+func (n *Node) notedLoans(cluster string) map[int64]fence.Claim {
+	if n.watch == nil {
+		return nil
+	}
+	return n.watch.Loans(cluster)
+}
+
 // leases is the node as its watch sees it.
 type leases struct{ *Node }
 
 func (l leases) CheckCluster(ctx context.Context) (id string, err error) {
-	if err = l.join(ctx); err == nil {
-		_, err = l.look(ctx, func() (Snapshot, error) { return l.store.Read(ctx, nil) })
+	err = l.join(ctx)
+	if l.locked(func() { id = l.cluster.ID }); err != nil {
+		return id, err
 	}
+	_, err = l.look(ctx, func() (Snapshot, error) {
+		if len(l.notedLoans(id)) > 0 { // no heartbeat reads their records
+			return l.store.List(ctx, "")
+		}
+		return l.store.Read(ctx, nil)
+	})
 	if errors.Is(err, errBehind) {
 		err = nil // the watch has been told, and goes on to deal with it
 	}
-	l.locked(func() { id = l.cluster.ID })
 	return id, err
 }

@@ -131,6 +131,10 @@ mutant "the mark in a loan's end" TrapLoanEndsAheadOfTheClock coordinator/loanca
 	'max(markMs, c.storeMs, r.FromMs)' 'c.storeMs'
 mutant 'writing a loan back' TrapLoanIsLost coordinator/loancall.go \
 	'[]fence.Claim{claim}' '[]fence.Claim{claim}[:0]'
+mutant 'comparing records with loans' 'TrapLenderMeetsTheRecordFromBeforeItsLoan TrapOnlyTheLendersNoteKnowsOfTheLoan' coordinator/identity.go \
+	'ok && lacksLoan(entry, loan)' 'ok && false'
+mutant "reading the loans' records after an outage" TrapPeerLendsAfterTheLenderIsBack coordinator/watch.go \
+	'len(l.notedLoans(id)) > 0' 'false'
 mutant "a loan's reserve for an unsigned node" TrapLoanWasRenewedByANodeThatNeverSigns coordinator/loancall.go \
 	'found.Missed = true' 'found.Missed, r.Generation = true, n.generation'
 mutant "the end of a loan that has lapsed" TrapLapsedLoanIsRenewedAfterALoss coordinator/loancall.go \

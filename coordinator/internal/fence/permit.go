@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"time"
 
@@ -144,6 +145,19 @@ func (w *Watch) confirm(p Permit, remember func(*notes)) error {
 // not wait for the disk.
 func (w *Watch) ConfirmClaims(p Permit, claims []Claim, lease time.Duration) error {
 	return w.confirm(p, func(n *notes) { n.addClaims(claims, lease.Milliseconds()/8) })
+}
+
+// Loans returns the noted claims that were made for applications, by worker. There are none if the
+// note is of another cluster.
+func (w *Watch) Loans(cluster string) map[int64]Claim {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.notes.Cluster != cluster {
+		return nil
+	}
+	loans := maps.Clone(w.notes.Claims)
+	maps.DeleteFunc(loans, func(_ int64, c Claim) bool { return c.Borrower == "" })
+	return loans
 }
 
 // Do implements [Gate].
