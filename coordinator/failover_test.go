@@ -220,6 +220,42 @@ func TestAWorkerFoundTakenIsGivenUpAndReported(t *testing.T) {
 	s.issue(late)
 }
 
+func TestARewrittenRecordShowsNoCollisionToAHolderOfLongAgo(t *testing.T) {
+	for name, rewrite := range map[string]func(*Node, Entry) error{
+		"it sits out": func(n *Node, entry Entry) error {
+			r, _ := parseRecord(entry.Data)
+			entry.Data = n.unclaimed(r, 0).encode()
+			_, err := n.store.Swap(t.Context(), []Entry{entry})
+			return err
+		},
+		"it was reserved and handed back": func(n *Node, entry Entry) error {
+			reserveErr := reserve(t.Context(), n.store, map[int64]bool{entry.Worker: true})
+			_, err := ReleaseForeign(t.Context(), n.store, entry.Worker, 0)
+			return errors.Join(reserveErr, err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, peer, _ := withReplica(t, 3, noSpares)
+			early := s.start(s.host("early", noSpares, lease(10*time.Second)))
+			_, worker := s.issue(early)
+			early.kill()
+			s.run(time.Minute)
+			s.stop(s.start(s.host("next", noSpares)))
+			var err error
+			rewriting := peer.spawn(func() { err = rewrite(peer.node, s.store.current().Entries[worker]) })
+			if s.await("the rewrite", func() bool { return rewriting.done }); err != nil {
+				t.Fatal(err)
+			}
+			early.offsetMs -= time.Hour.Milliseconds() // so that its lease seems to run
+			late := s.start(early.host)
+			s.run(5 * time.Second)
+			if collisions := late.node.Status().Collisions; len(collisions) > 0 || s.fence().Generation != 0 {
+				t.Errorf("the collisions are %+v, and the fence is %+v", collisions, s.fence())
+			}
+		})
+	}
+}
+
 func TestACopiedNoteGetsItsOwnPlaceOnTheRoll(t *testing.T) {
 	s, p, _ := withReplica(t, 3)
 	clone := s.host("a")

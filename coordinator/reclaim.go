@@ -140,7 +140,7 @@ func (n *Node) listOwnCluster(ctx context.Context) (Snapshot, error) {
 func (n *Node) unclaimed(old record, reachMs int64) record {
 	return record{
 		TimestampMs: old.TimestampMs, ReservedUntilMs: max(old.ReservedUntilMs, n.beyondAnyLease(reachMs)),
-		Role: roleReleased, Token: old.Token, Serial: old.Serial,
+		Role: roleReleased, Token: old.Token, Serial: old.Serial, FromMs: old.FromMs,
 	}
 }
 

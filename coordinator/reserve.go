@@ -71,7 +71,7 @@ func reserve(ctx context.Context, store Store, missing map[int64]bool) error {
 				return err
 			}
 			// Without its token the record would look never taken, and so lost to a node that once had it.
-			entry.Data = record{Role: roleReserved, TimestampMs: r.TimestampMs, ReservedUntilMs: r.ReservedUntilMs, Token: r.Token, Serial: r.Serial}.encode()
+			entry.Data = record{Role: roleReserved, TimestampMs: r.TimestampMs, ReservedUntilMs: r.ReservedUntilMs, Token: r.Token, Serial: r.Serial, FromMs: r.FromMs}.encode()
 			changes = append(changes, entry)
 		}
 		delete(missing, entry.Worker)

@@ -107,8 +107,9 @@ func (a *audit) wroteItem(p *process, s *simStore, item base.Item) int {
 	}
 	var now fence.State
 	_ = json.Unmarshal(item.Value, &now)
-	if now.Reason != "" && a.lostUntil == 0 && !a.strict && !strings.Contains(now.Reason, "incarnation") {
-		p.world.fail(fmt.Errorf("a fence was raised although nothing was lost or replaced: %s", now.Reason))
+	suspected := now.Reason != "" && now.RaisedBy != "an operator" && !strings.Contains(now.Reason, "server or data was replaced")
+	if suspected && a.lostUntil == 0 && !a.strict {
+		p.world.fail(fmt.Errorf("a node raised a fence although nothing was lost or replaced: %s", now.Reason))
 	}
 	before := a.fence
 	switch a.fence = now; {
