@@ -114,7 +114,7 @@ func (c *simClient) call(ctx context.Context, f fate, writes bool, operation fun
 	caller.sleep(patience)
 	p.mayCrash("after a store call")
 	if writes && result == nil {
-		c.oldest = seen
+		c.oldest = max(c.oldest, seen) // the reply to an earlier write may come later
 	}
 	return result
 }
