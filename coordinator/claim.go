@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -147,16 +148,26 @@ func (n *Node) claimFromPool(ctx context.Context, permit fence.Permit, p *pool, 
 // create adds a record. It is born released, so that if the reply is lost it is simply a free
 // record, and the next look at the pool finds it.
 func (n *Node) create(ctx context.Context, r record, add func(data []byte) (Entry, error)) (candidate, error) {
+	var least int64
+	n.locked(func() { least = n.nextWorker })
 	entry, err := add(r.encode())
 	if err != nil {
 		return candidate{}, n.guardFailed(err)
 	}
 	// If the parent was made anew since the pool was read, this number is some live node's.
 	_, err = n.look(ctx, func() (Snapshot, error) { return n.store.Read(ctx, nil) })
-	if n.config.WorkerID == nil {
-		n.locked(func() { n.noteNextWorker(entry.Worker + 1) })
+	if n.config.WorkerID != nil {
+		return candidate{entry, r}, err
 	}
-	return candidate{entry, r}, err
+	n.locked(func() { n.noteNextWorker(entry.Worker + 1) })
+	if err != nil || entry.Worker >= least {
+		return candidate{entry, r}, err
+	}
+	// The store has gone back. The look can miss that, since the create has raised the next number again.
+	if n.isWatched() {
+		n.watch.Suspect(fmt.Sprintf("the store has given out worker %d a second time", entry.Worker))
+	}
+	return candidate{}, errBehind
 }
 
 // take makes a record the node's own. Its window starts where the record says that all earlier

@@ -234,6 +234,23 @@ func TestTrapRestoreToAfterTheLastCheckIn(t *testing.T) {
 	s.count(q, "plain", 100)
 }
 
+// The second create brings the store's next number level again, so only the number that it gives tells.
+func TestTrapRestoreBetweenAWorkerAndItsSpare(t *testing.T) {
+	s := newStory(t, 3, tick)
+	p := s.host("a").start()
+	p.beforeCreate = func(*process) {
+		dump := s.store.backup()
+		p.beforeCreate = func(*process) {
+			s.store.restore(dump)
+			p.beforeCreate = nil
+		}
+	}
+	s.keepAsking(2*time.Second, p)
+	p.cutOff = true
+	p.offsetMs -= 1500
+	s.keepAsking(2*time.Second, p)
+}
+
 func TestTrapPowerCutTakesTheEndOfTheNote(t *testing.T) {
 	s, p, replica := withReplica(t, 3)
 	s.count(p, "plain", 100)

@@ -104,6 +104,8 @@ mutant 'the marks since the last check-in' TrapRestoreToAfterTheLastCheckIn $fen
 	'case tag.Next < m.Next:' 'case tag.Next < 0:'
 mutant 'syncing the note' TrapPowerCutTakesTheEndOfTheNote $fence/note.go \
 	'n.mustSync || sync' 'false'
+mutant 'doubting a number that comes twice' TrapRestoreBetweenAWorkerAndItsSpare coordinator/claim.go \
+	'entry.Worker >= least' 'entry.Worker >= min(least, 0)'
 mutant "a strict counter's bound" TrapStrictValuesSinceTheLastSync $fence/reclaim.go \
 	'restored.Next = m.Bound' ''
 mutant 'doubting a note after a power cut' TrapWitnessForgetsInAPowerCut $fence/roll.go \
