@@ -80,6 +80,13 @@ func (p *process) mayRepeatIDs() bool {
 	return p.excusedIDs || slices.ContainsFunc(p.lenders, (*process).mayRepeatIDs)
 }
 
+// resumes reports whether the process goes on with a take of another's, from the journal.
+func (p *process) resumes(other *process) bool {
+	return slices.ContainsFunc(p.node.held, func(mine *holding) bool {
+		return slices.ContainsFunc(other.node.held, func(theirs *holding) bool { return theirs.token == mine.token })
+	})
+}
+
 func (p *process) String() string { return fmt.Sprintf("%s#%d", p.config.Name, p.number) }
 
 // start does what Start does, with a task for the goroutine.
@@ -110,6 +117,7 @@ func (h *host) start() *process {
 		w.fail(err)
 		return p
 	}
+	p.excusedIDs = slices.ContainsFunc(w.processes, func(q *process) bool { return q.excusedIDs && p.resumes(q) })
 
 	ctx, cancel := context.WithCancel(context.Background())
 	p.cancel = cancel
