@@ -102,6 +102,14 @@ func (a *audit) wroteItem(p *process, s *simStore, item base.Item) int {
 	if strings.HasPrefix(item.Key, "holders/") && p.node.watch != nil && !strings.Contains(string(item.Value), `"stopped"`) {
 		p.holder = item.Key
 	}
+	if a.unnoticed && s.incarnation == a.fence.Incarnation {
+		for _, lost := range a.lost {
+			// Assumed: such a restore loses a check-in. Otherwise the next one lands, and vouches for what is gone.
+			if lost.by.holder == item.Key && p.holder == item.Key && !a.lostCheckIn(lost.by) {
+				a.excuse(lost.by, lost.kind, "checked in across a restore")
+			}
+		}
+	}
 	if item.Key != "fence" {
 		return len(a.writes)
 	}
