@@ -64,7 +64,8 @@ func (n *Node) permits() [2]bool {
 // round reads before it writes, and that is all it takes to settle a write whose outcome was
 // unknown: the token says whose the record is, and the version lets only one of two writes land.
 func (n *Node) round(ctx context.Context) error {
-	if _, err := n.permit(fence.NeedRenewal); err != nil {
+	permit, err := n.permit(fence.NeedRenewal)
+	if err != nil {
 		return nil // the watch has to go first, and a round follows when it has
 	}
 	if err := n.observe(ctx); err != nil {
@@ -73,6 +74,7 @@ func (n *Node) round(ctx context.Context) error {
 	if err := n.readStoreClock(ctx); err != nil {
 		return err
 	}
+	n.dropLapsedUnlessReclaimed(permit.Generation)
 	_ = n.refusal() // an idle node, too, must notice a rollback before it writes roles and timestamps
 	var held []*holding
 	n.locked(func() { held = n.holdings(stateActive, stateSpare) })

@@ -76,6 +76,18 @@ func (l leases) Reclaim(ctx context.Context, generation int64, noted []fence.Cla
 	return found, err
 }
 
+// dropLapsedUnlessReclaimed is for a process whose predecessor answered the last fence. That one may
+// not have had the journal, and so left in it a lapsed lease that Reclaim would have dropped.
+func (n *Node) dropLapsedUnlessReclaimed(generation int64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, h := range n.holdings(stateActive, stateSpare) {
+		if n.generation < generation && h.ceilingMs != 0 && !n.leaseRuns(h) {
+			n.drop(h)
+		}
+	}
+}
+
 // refill makes a record for every number that the node knows to have had one, and returns all
 // records by worker. The new ones are reserved, as their holders may still be issuing.
 func (n *Node) refill(ctx context.Context, claims []fence.Claim) (map[int64]Entry, error) {

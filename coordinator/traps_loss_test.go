@@ -251,6 +251,25 @@ func TestTrapRestoreBetweenAWorkerAndItsSpare(t *testing.T) {
 	s.keepAsking(2*time.Second, p)
 }
 
+// A process without the journal signs with the note, so the one that resumes has no fence to answer.
+func TestTrapLapsedLeaseIsResumedAfterAnotherHasSigned(t *testing.T) {
+	s, _, _ := withReplica(t, 3, noSpares)
+	early := s.start(s.host("early", noSpares, lease(3*time.Second)))
+	early.kill()
+	replica := s.store.backup()
+	s.run(4 * time.Second)
+	next := s.start(s.host("next", noSpares))
+	s.keepAsking(time.Second, next)
+	next.cutOff = true
+	s.store.failOver(replica)
+	journals := early.journals
+	early.journals = nil
+	s.stop(s.start(early.host))
+	early.journals = journals
+	early.offsetMs -= 6000 // so that its lease seems to run
+	s.keepAsking(10*time.Second, s.start(early.host), next)
+}
+
 func TestTrapPowerCutTakesTheEndOfTheNote(t *testing.T) {
 	s, p, replica := withReplica(t, 3)
 	s.count(p, "plain", 100)

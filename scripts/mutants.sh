@@ -106,6 +106,8 @@ mutant 'syncing the note' TrapPowerCutTakesTheEndOfTheNote $fence/note.go \
 	'n.mustSync || sync' 'false'
 mutant 'doubting a number that comes twice' TrapRestoreBetweenAWorkerAndItsSpare coordinator/claim.go \
 	'entry.Worker >= least' 'entry.Worker >= min(least, 0)'
+mutant 'dropping a lapsed lease from the journal' TrapLapsedLeaseIsResumedAfterAnotherHasSigned coordinator/reclaim.go \
+	'n.generation < generation' 'false'
 mutant "a strict counter's bound" TrapStrictValuesSinceTheLastSync $fence/reclaim.go \
 	'restored.Next = m.Bound' ''
 mutant 'doubting a note after a power cut' TrapWitnessForgetsInAPowerCut $fence/roll.go \
